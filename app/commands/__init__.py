@@ -1,0 +1,1 @@
+"""One module per command: its flags, and how its result is printed."""

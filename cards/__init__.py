@@ -1,0 +1,1 @@
+"""Dataset cards and their plots, rendered from a manifest."""

@@ -1,0 +1,1 @@
+"""Audit, compare and evaluate any pair dataset."""

@@ -1,0 +1,75 @@
+"""Array types, and the few array operations that several stages share."""
+
+import mmap
+import tempfile
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Floats: TypeAlias = NDArray[np.float32]
+Ints: TypeAlias = NDArray[np.int64]
+Keys: TypeAlias = NDArray[np.uint64]
+Mask: TypeAlias = NDArray[np.bool_]
+Texts: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
+
+
+def spans(total: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `total` items."""
+    return [slice(start, min(start + size, total)) for start in range(0, total, size)]
+
+
+def strings(texts: Texts) -> Iterator[str]:
+    """Python strings, converted a few thousand at a time. A null reads as empty."""
+    if isinstance(texts, pa.Array | pa.ChunkedArray):
+        for span in spans(len(texts), 4096):
+            yield from (text or "" for text in texts[span].to_pylist())
+    else:
+        yield from texts
+
+
+def take(texts: Texts, positions: Ints) -> list[str]:
+    """The texts at these positions. Arrow's own `take` would first join a column's chunks."""
+    if isinstance(texts, pa.ChunkedArray):
+        return [texts[at].as_py() or "" for at in positions.tolist()]
+    if isinstance(texts, pa.Array):
+        return list(strings(texts.take(positions)))
+    return [texts[at] for at in positions.tolist()]
+
+
+def distinct(keys: Keys) -> Keys:
+    """The sorted distinct keys. Sorting beats `np.unique`'s hash table on 64-bit keys."""
+    ordered = np.sort(keys)
+    first = np.ones(len(ordered), np.bool_)
+    first[1:] = ordered[1:] != ordered[:-1]
+    return ordered[first]
+
+
+def among(keys: Keys, ordered: Keys) -> Mask:
+    """Which of `keys` occur in the sorted array `ordered`."""
+    if not len(ordered):
+        return np.zeros(keys.shape, np.bool_)
+    found: Mask = ordered[np.searchsorted(ordered, keys).clip(max=len(ordered) - 1)] == keys
+    return found
+
+
+def mapped_vectors(rows: int, width: int, folder: Path) -> Floats:
+    """A zeroed matrix backed by a nameless file, which goes when the matrix does."""
+    with tempfile.TemporaryFile(dir=folder) as file:
+        # Writing the blocks makes a full disk an error here, not a bus error later.
+        for span in spans(rows * width * 4, 1 << 24):
+            file.write(bytes(span.stop - span.start))
+        file.flush()
+        return np.memmap(file, np.float32, "r+", shape=(rows, width))
+
+
+def release(array: NDArray[Any]) -> None:
+    """Take a memory-mapped array's pages out of resident memory. Its values stay."""
+    owner: object = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and hasattr(mmap, "MADV_DONTNEED"):
+        owner.madvise(mmap.MADV_DONTNEED)

@@ -1,0 +1,1 @@
+"""Encoders, cross-encoders and language models, behind the work cache."""

@@ -1,0 +1,70 @@
+"""Any model that sentence-transformers loads, on any device, in batches of a token budget."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import torch
+from sentence_transformers import CrossEncoder, SentenceTransformer
+
+from ..arrays import Floats
+from ..errors import PairsmithError
+from .checkpoint import Checkpoint
+from .hardware import Hardware
+
+_CHARACTERS_A_TOKEN = 4
+
+
+class GeneralNetwork:
+    """Maps texts to vectors or, with `pairs`, pairs of texts to logits."""
+
+    def __init__(
+        self,
+        checkpoint: Checkpoint,
+        hardware: Hardware,
+        max_length: int | None,
+        *,
+        pairs: bool,
+        role: str | None = None,
+        prompt: str = "",
+    ) -> None:
+        kind = CrossEncoder if pairs else SentenceTransformer
+        try:
+            self._model: Any = kind(str(checkpoint.folder), device=hardware.device)
+        except (OSError, ValueError) as error:
+            raise PairsmithError(f"The model {checkpoint.name} did not load: {error}") from error
+        self._model.to(hardware.dtype)
+        if max_length:
+            self._model.max_seq_length = max_length
+        self._pairs, self._role, self._prompt = pairs, role, prompt
+        self._budget = 2048 if hardware.on_cpu else 65536
+
+    def __call__(self, inputs: Sequence[Any]) -> Floats:
+        characters = np.array([len("".join(item)) for item in inputs])
+        tokens = (characters // _CHARACTERS_A_TOKEN + 2).clip(max=self._model.max_seq_length)
+        order = np.argsort(-characters, kind="stable")
+        outputs, done = [], 0
+        while done < len(order):
+            batch = order[done : done + max(1, self._budget // tokens[order[done]])]
+            try:
+                outputs.append(self._run([inputs[at] for at in batch]))
+                done += len(batch)
+            except torch.OutOfMemoryError:
+                if len(batch) == 1:
+                    raise PairsmithError(
+                        "The device has too little memory for even one text. Use a smaller "
+                        "model, or --device cpu."
+                    ) from None
+                self._budget //= 2
+        results: Floats = np.concatenate(outputs)[np.argsort(order)]
+        return results
+
+    def _run(self, batch: list[Any]) -> Floats:
+        options = {"batch_size": len(batch), "convert_to_tensor": True, "show_progress_bar": False}
+        if self._pairs:
+            output = self._model.predict(batch, activation_fn=torch.nn.Identity(), **options)
+        else:
+            encode = getattr(self._model, f"encode_{self._role}" if self._role else "encode")
+            output = encode(batch, prompt=self._prompt, **options)
+        rows: Floats = output.float().cpu().numpy().reshape(len(batch), -1)
+        return rows

@@ -1,0 +1,1 @@
+"""Documents as sections of paragraphs."""

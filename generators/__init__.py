@@ -1,0 +1,1 @@
+"""The algorithms. They write no dataset files."""

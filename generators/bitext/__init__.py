@@ -1,0 +1,1 @@
+"""Mining parallel sentences."""
