@@ -3,7 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, TypedDict
 
 from .errors import PairsmithError
 from .settings import Settings, Source, setting
@@ -34,6 +34,18 @@ class Machine(Settings):
     @property
     def cache_location(self) -> str:
         return str(self.cache or home())
+
+
+class MachineOptions(TypedDict, total=False):
+    """The fields of `Machine`, as keyword arguments."""
+
+    cache: Source | None
+    device: str
+    precision: Literal["auto", "fp32", "bf16"]
+    memory: str
+    workers: int | None
+    engine: Literal["local", "ray"]
+    quiet: bool
 
 
 def home() -> str:

@@ -1,0 +1,65 @@
+"""The `pairsmith` command. Only the chosen command's module is imported."""
+
+import argparse
+import errno
+import importlib
+import os
+import sys
+from collections.abc import Sequence
+
+from .core.errors import PairsmithError
+from .core.terminal import tell
+
+COMMANDS = {
+    "build": "build a dataset folder",
+    "upload": "publish a built folder on the Hugging Face Hub",
+    "card": "regenerate a built folder's card",
+    "audit": "find leaks, duplicates and false negatives in any pair dataset",
+    "compare": "say what one release of a dataset adds to another",
+    "evaluate": "score a model on a dataset",
+    "optimize": "tune the paraphrase program for a language model",
+    "cache": "show or prune the work cache",
+    "demo": "build each kind of dataset from a small sample",
+}
+
+
+def main(words: Sequence[str] | None = None) -> int:
+    """Returns 0 for success, 1 for faults that an audit found, and 2 for a mistake."""
+    words = list(sys.argv[1:] if words is None else words)
+    for name in ("HF_HUB_DISABLE_PROGRESS_BARS", "HF_DATASETS_DISABLE_PROGRESS_BARS"):
+        os.environ.setdefault(name, "1")
+    parser = argparse.ArgumentParser(
+        prog="pairsmith", description="Build, check and publish pair and triplet datasets."
+    )
+    parser.add_argument("--version", action="store_true", help="show the version and exit")
+    commands = parser.add_subparsers(metavar="COMMAND")
+    for name, summary in COMMANDS.items():
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        if words[:1] == [name]:
+            module = importlib.import_module(f".commands.{name}", __package__)
+            module.configure(command)
+    try:
+        arguments = parser.parse_args(words)
+        if arguments.version:
+            from importlib.metadata import version
+
+            print(f"pairsmith {version('pairsmith')}")
+            return 0
+        if not words:
+            parser.print_help()
+            return 2
+        status: int = module.run(arguments)
+    except PairsmithError as error:
+        tell(f"error: {error}")
+        return 2
+    except OSError as error:
+        full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+        tell(
+            f"error: {error}"
+            + (". Free some disk space, and run the same command again." if full else "")
+        )
+        return 2
+    except KeyboardInterrupt:
+        tell("Interrupted. Run the same command again to resume.")
+        return 130
+    return status
