@@ -1,0 +1,67 @@
+"""What the document reader yields, and the settings that steer it."""
+
+from dataclasses import dataclass
+from typing import Literal, NamedTuple, TypeAlias
+
+from ...settings import Settings, Source, setting
+
+Markup: TypeAlias = Literal["wikitext", "markdown", "html", "equals", "wiki727k", "bare"]
+
+
+class Section(NamedTuple):
+    heading: str
+    """Empty for the text above the first heading."""
+    paragraphs: list[str]
+
+
+class Origin(NamedTuple):
+    """What a source says about itself. Nothing here is guessed from the text."""
+
+    wikipedia: bool = False
+    language: str = ""
+
+
+class Document(NamedTuple):
+    id: str
+    title: str
+    """From the dump or the table's title column; empty where the source has neither."""
+    sections: list[Section]
+    """In reading order. Each has at least one paragraph."""
+    markup: Markup
+    origin: Origin
+
+    @property
+    def paragraphs(self) -> list[str]:
+        return [paragraph for section in self.sections for paragraph in section.paragraphs]
+
+
+class Part(NamedTuple):
+    """What a parser found between one heading and the next."""
+
+    level: int
+    """Lower is nearer the top. Only the order of levels matters."""
+    heading: str
+    paragraphs: list[str]
+    skipped: int = 0
+    """Lines and blocks that are not prose."""
+
+
+class MalformedError(Exception):
+    """A document that cannot be parsed. The message is the reason that it is counted under."""
+
+
+@dataclass(frozen=True)
+class Reading(Settings):
+    """How to read documents. A builder that reads them inherits these settings."""
+
+    text_column: str | None = setting(None, help="column of a table that holds the documents")
+    markup: Markup | None = setting(None, help="how headings are marked (default: detected)")
+    depth: int = setting(
+        6, help="heading levels that start a section; 1 is top-level headings only", minimum=1
+    )
+    titles: Source | None = setting(
+        None, help="file of article titles, one a line, to restrict the input to", place="source"
+    )
+    wikipedia: bool = setting(
+        False, help="the texts are Wikipedia's: credit it, even if the source does not say so"
+    )
