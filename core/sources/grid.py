@@ -1,0 +1,112 @@
+"""From rows of cells, as a spreadsheet or delimited file has them, to named columns."""
+
+import itertools
+import re
+from collections import Counter
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from typing import TypeAlias
+
+from ..errors import PairsmithError
+from ..terminal import clip
+from .batch import Batch, name_key
+from .limits import BATCH_BYTES, BATCH_ROWS, COLUMNS
+
+Row: TypeAlias = tuple[int, list[str]]
+"""A line or row number, and its cells."""
+
+_TOP_ROWS = 50
+_NAME = re.compile(r"[^\W\d][\w.()#/-]*( [\w()#/-]+){0,2}(?<!\.)|Unnamed: \d+")
+
+
+def grid_batches(
+    rows: Iterable[Row], origin: str, unit: str, expected: Collection[str], ragged: bool = False
+) -> Iterator[Batch]:
+    """`ragged` lets a headerless file's rows run on past the usual width."""
+    filled = (row for row in rows if any(map(str.strip, row[1])))
+    if not (top := list(itertools.islice(filled, _TOP_ROWS))):
+        return
+    start, header = _header(top, origin, unit, expected)
+    width = len(header) if header else usual_width([cells for _, cells in top[start:]])
+    if width > COLUMNS:
+        raise PairsmithError(f"{origin} has over {COLUMNS:,} columns. Check its format.")
+    names = _names(header or [""] * width, origin, expected)
+    numbers: list[int] = []
+    block: list[list[str]] = []
+    size = 0
+    for number, cells in itertools.chain(top[start:], filled):
+        if len(cells) != width:
+            if any(map(str.strip, cells[width:])) and (header or not ragged):
+                raise PairsmithError(
+                    f"{origin}, {unit} {number} has {len(cells)} cells, but the table has {width} "
+                    "columns. Put a text that holds the delimiter in double quotes."
+                )
+            cells = (cells + [""] * width)[:width]
+        elif cells == header:  # files that were joined end to end
+            continue
+        numbers.append(number)
+        block.append(cells)
+        size += sum(map(len, cells)) + width
+        if size > BATCH_BYTES or len(block) == BATCH_ROWS:
+            yield _batch(names, block, origin, numbers, unit, bool(header))
+            numbers, block, size = [], [], 0
+    if block:
+        yield _batch(names, block, origin, numbers, unit, bool(header))
+
+
+def usual_width(rows: Sequence[Sequence[str]]) -> int:
+    """The commonest number of cells, and of two as common the greater."""
+    counts = Counter(map(len, rows))
+    return max(counts, key=lambda width: (counts[width], width), default=0)
+
+
+def _batch(
+    names: list[str], rows: list[list[str]], origin: str, numbers: list[int], unit: str, head: bool
+) -> Batch:
+    columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+    return Batch(columns, origin, numbers, unit, head)
+
+
+def _header(
+    top: list[Row], origin: str, unit: str, expected: Collection[str]
+) -> tuple[int, list[str] | None]:
+    """Where the data starts, and the header if there is one. Titles above it are passed over."""
+    keys = {name_key(name) for name in expected if not name.isdecimal()}
+    rows = [[cell.strip() for cell in cells if cell.strip()] for _, cells in top]
+    width = usual_width(rows)
+    first = next(at for at, cells in enumerate(rows) if len(cells) >= min(width, 2))
+    for at, cells in enumerate(rows):
+        known = sum(name_key(cell) in keys for cell in cells)
+        if known and at >= first and (known == len(cells) or known > 1 or _all_names(cells)):
+            if at == first or known > 1:
+                return at + 1, top[at][1]
+        if at >= first and len(cells) >= width:
+            first = at if _all_names(cells) else first
+            break
+    if not _all_names(rows[first]):
+        return 0, None
+    below = rows[first + 1 :]
+    if sum(map(_all_names, below)) * 5 <= len(below):
+        return first + 1, top[first][1]
+    if any(name.isdecimal() for name in expected):
+        return 0, None
+    raise PairsmithError(
+        f"{origin}, {unit} {top[first][0]} ({clip(', '.join(rows[first]), 60)}) could be a header "
+        "or data. If it is a header, give the columns by name; if not, by number, or add a header."
+    )
+
+
+def _all_names(cells: Sequence[str]) -> bool:
+    return all(len(cell) <= 40 and _NAME.fullmatch(cell) for cell in cells)
+
+
+def _names(header: Sequence[str], origin: str, expected: Collection[str]) -> list[str]:
+    keys = set(map(name_key, expected))
+    names: dict[str, None] = {}
+    for position, cell in enumerate(header, 1):
+        name = cell.strip() or str(position)
+        if name in names and name_key(name) in keys:
+            raise PairsmithError(f"{origin} has two columns named {name!r}. Rename one.")
+        while name in names:
+            name += f" ({position})"
+        names[name] = None
+    return list(names)

@@ -1,0 +1,30 @@
+"""What the readers refuse, so that a damaged or hostile file cannot exhaust memory."""
+
+from ..errors import PairsmithError
+
+RECORD_BYTES = 64 << 20
+"""One line, row or text file."""
+WHOLE_FILE_BYTES = 512 << 20
+"""A format that can only be parsed whole: a JSON document or a workbook, uncompressed."""
+COLUMNS = 10_000
+EXPANSION = 500
+"""How many times its size a compressed file may expand, once past `FREE_EXPANSION_BYTES`."""
+FREE_EXPANSION_BYTES = 64 << 20
+
+BATCH_BYTES = 2 << 20
+BATCH_ROWS = 8192
+
+
+def record_too_large(where: str) -> PairsmithError:
+    return PairsmithError(
+        f"{where} is longer than {RECORD_BYTES >> 20} MB, the limit for one record. "
+        "Check the file's format, or split the record."
+    )
+
+
+def check_expansion(name: str, stored: int, expanded: int) -> None:
+    if expanded > max(FREE_EXPANSION_BYTES, EXPANSION * stored):
+        raise PairsmithError(
+            f"{name} expands to more than {EXPANSION} times its size, which real text does not. "
+            "If you trust it, unpack it first."
+        )

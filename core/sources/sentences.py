@@ -1,0 +1,136 @@
+"""Sentences and where each stood: from sentence files, BUCC files, tables and documents."""
+
+import itertools
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from ..errors import PairsmithError
+from ..settings import Rows, Source
+from .blocks import line_blocks
+from .documents.sentences import split_sentences
+from .files import SourceFile, find_files, is_hub_id
+from .tables import TABLE_SUFFIXES, read_table, source_name
+
+if TYPE_CHECKING:
+    from ..runtime import Runtime
+
+Layout: TypeAlias = Literal["sentences", "bucc", "paragraphs", "documents"]
+
+_COLUMNS = ("text", "sentence", "sentences", "content")
+_MARKED_UP = (".md", ".markdown", ".html", ".htm", ".xml")
+_BUCC_LINE = re.compile(r" *([^\s\d]*\d\S*) *\t(.*)", re.DOTALL)
+_SAMPLE = 200
+
+
+@dataclass(frozen=True)
+class Sentences:
+    texts: Sequence[str]
+    """Without outer spaces. Some may be blank."""
+    places: Sequence[str]
+    """The line number or id of the record that each is from."""
+    origin: str
+
+
+@dataclass(frozen=True)
+class SentenceReader:
+    language: str
+    runtime: "Runtime"
+    layout: Layout | None = None
+    """Detected for each file if it is not given."""
+    column: str | None = None
+
+    def read(self, source: Source, limit: int | None = None) -> Iterator[Sentences]:
+        """The sentences of the source's first `limit` lines, rows or documents."""
+        whole = isinstance(source, Rows) or is_hub_id(source)
+        parts: Sequence[Source | SourceFile] = [source] if whole else find_files(source)
+        if self.layout == "documents" or (not self.layout and all(map(_is_marked_up, parts))):
+            yield from self._documents(source, limit)
+            return
+        for part in parts:
+            layout = self.layout
+            for records in self._records(part):
+                if limit is not None:
+                    records = replace(
+                        records, texts=records.texts[:limit], places=records.places[:limit]
+                    )
+                    limit -= len(records.texts)
+                layout = layout or self._detect(records)
+                yield self._sentences(records, layout)
+                if limit == 0:
+                    return
+
+    def _records(self, part: Source | SourceFile) -> Iterator[Sentences]:
+        if isinstance(part, SourceFile) and not self._is_table(part):
+            part.record(self.runtime)
+            with part.text() as stream:
+                for first, lines in line_blocks(stream, part.name):
+                    places = list(map(str, range(first, first + len(lines))))
+                    yield Sentences(lines, places, part.name)
+            return
+        usual = (self.language, *_COLUMNS)
+        for batch in read_table(part, self.runtime, [self.column] if self.column else usual):
+            alone = len(batch.names) == 1 and not self.column
+            name = batch.names[0] if alone else batch.pick(self.column, usual, "--text-column")
+            ids = batch.find("id", "_id") if name != self.language else None
+            places = batch.strings(ids) if ids and ids != name else list(map(str, batch.positions))
+            yield Sentences(batch.strings(name), places, batch.origin)
+
+    def _is_table(self, file: SourceFile) -> bool:
+        if file.suffix != ".tsv" or self.column:
+            return file.suffix in TABLE_SUFFIXES or bool(self.column)
+        with file.text() as stream:
+            first = next((line for _, block in line_blocks(stream, file.name) for line in block), "")
+        return self.layout != "bucc" and not _BUCC_LINE.match(first)
+
+    def _detect(self, records: Sentences) -> Layout | None:
+        sample = list(itertools.islice(filter(None, map(str.strip, records.texts)), _SAMPLE))
+        if not sample:
+            return None
+        if 2 * sum(bool(_BUCC_LINE.match(text)) for text in sample) > len(sample):
+            return "bucc"
+        if 2 * sum("\t" in text and "\n" not in text for text in sample) > len(sample):
+            raise PairsmithError(
+                f"{records.origin} has several columns, separated by tabs. Choose one with "
+                "--text-column, or keep each line whole with --layout sentences."
+            )
+        long = sum(len(text) for text in sample if len(self._split(text[:5000])) > 2)
+        return "paragraphs" if 2 * long > sum(map(len, sample)) else "sentences"
+
+    def _sentences(self, records: Sentences, layout: Layout | None) -> Sentences:
+        found = []
+        for text, place in zip(records.texts, records.places, strict=True):
+            if layout == "bucc" and (line := _BUCC_LINE.match(text)):
+                found.append((line[2].strip(), line[1]))
+            elif layout == "bucc" and "\t" in text.strip():
+                name, _, sentence = text.strip().partition("\t")
+                found.append((sentence.strip(), name))
+            elif layout == "paragraphs":
+                found += [(sentence, place) for sentence in self._split(text)]
+            else:
+                found.append((text.strip(), place))
+        return Sentences([text for text, _ in found], [at for _, at in found], records.origin)
+
+    def _documents(self, source: Source, limit: int | None) -> Iterator[Sentences]:
+        from .documents.document import Reading
+        from .documents.reader import read_documents
+
+        documents = read_documents(source, self.runtime, Reading(text_column=self.column), limit)
+        while some := list(itertools.islice(documents, 64)):
+            found = [
+                (sentence, document.id)
+                for document in some
+                for paragraph in document.paragraphs
+                for sentence in split_sentences(paragraph, self.language)
+            ]
+            texts, places = [text for text, _ in found], [at for _, at in found]
+            yield Sentences(texts, places, source_name(source))
+
+    def _split(self, text: str) -> list[str]:
+        lines = text.split("\n")
+        return [sentence for line in lines for sentence in split_sentences(line, self.language)]
+
+
+def _is_marked_up(part: Source | SourceFile) -> bool:
+    return isinstance(part, SourceFile) and part.suffix in _MARKED_UP
