@@ -12,13 +12,15 @@ from .cards.plots import draw
 from .cards.render import render_card
 from .core.dataset.config import Config
 from .core.dataset.folder import PRIVATE, DatasetFolder
-from .core.dataset.manifest import FORMAT_VERSION, About, Manifest
+from .core.dataset.manifest import FORMAT_VERSION, MANIFEST, About, Manifest, parse_manifest
+from .core.dataset.remote import RemoteFolder
 from .core.dataset.summary import drop_rows
 from .core.dataset.writer import ConfigWriter
 from .core.errors import PairsmithError
 from .core.ledger import Ledger
 from .core.machine import Machine, MachineOptions
 from .core.runtime import Runtime, start
+from .core.storage import is_url
 from .recipes import command_line, public_recipe, read_recipe, remember
 
 
@@ -58,9 +60,11 @@ def write_dataset(
     license: str | None,
 ) -> Manifest:
     """Run `script`, then replace the dataset in `out` with its rows, manifest and card."""
-    folder, ledger = DatasetFolder(out), runtime.ledger
+    remote = RemoteFolder(str(out)) if is_url(out) else None
+    folder, ledger = DatasetFolder(runtime.scratch / "out" if remote else out), runtime.ledger
+    home = remote or folder
     with folder.staging() as staging:
-        parse_card(folder.card() or "")  # a broken card should stop the work before it starts
+        parse_card(home.card() or "")  # a broken card should stop the work before it starts
         writers = {config.name: ConfigWriter(staging, config) for config in configs}
         making = Build(runtime, writers, folder.file(PRIVATE))
         about = script(making)
@@ -81,7 +85,12 @@ def write_dataset(
                 configs=records,
                 assets=draw(about.plots, staging),
             )
-            folder.commit(manifest, render_card(manifest, staging.joinpath, folder.card()))
+            # The card is rendered from what `card` will read back, so the two give the same bytes.
+            manifest = parse_manifest(manifest.to_json(), MANIFEST)
+            folder.commit(manifest, render_card(manifest, staging.joinpath, home.card()))
+    if remote:
+        with runtime.progress.task("Sending the dataset to storage"):
+            remote.receive(folder)
     return manifest
 
 

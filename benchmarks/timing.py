@@ -26,6 +26,12 @@ class Timing:
         return f"{self.seconds:.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
 
 
+def timed(work):
+    """A call's result, and its seconds."""
+    started = time.perf_counter()
+    return work(), time.perf_counter() - started
+
+
 def data_folder() -> Path:
     if not (folder := os.environ.get("PAIRSMITH_DATA")):
         sys.exit("Set PAIRSMITH_DATA to the folder of benchmark data; see docs/benchmarks.md.")

@@ -6,6 +6,7 @@ checksummed frames; a frame that a kill cut short, or that was damaged later, re
 """
 
 import json
+import os
 import struct
 import threading
 import uuid
@@ -14,13 +15,13 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
-import fsspec
 import numpy as np
 from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest, xxh3_128_digest, xxh3_128_hexdigest
 
 from .arrays import Ints, spans
+from .storage import open_storage
 
 Digests: TypeAlias = NDArray[np.uint64]
 """128-bit hashes, shaped (n, 2)."""
@@ -95,7 +96,7 @@ class Shelf:
             if isinstance(self._files, LocalFileSystem):
                 self._files.makedirs(self._folder, exist_ok=True)
                 with self._files.open(log, "ab") as file:
-                    offset = file.tell()
+                    offset = file.seek(0, os.SEEK_END)
                     file.write(frame)
                 self._log = log
             else:
@@ -182,8 +183,8 @@ class ShelfUsage:
 
 class Cache:
     def __init__(self, location: str) -> None:
-        self._files, root = fsspec.url_to_fs(location)
-        self._root = f"{root.rstrip('/')}/work"
+        self._files, root = open_storage(location)
+        self._root = f"{root}/work"
         self._shelves: dict[str, Shelf] = {}
 
     def shelf(self, label: str, identity: Mapping[str, object]) -> Shelf:

@@ -13,10 +13,12 @@ from filelock import FileLock, Timeout
 
 from .arrays import Floats, mapped_vectors
 from .cache import Cache
+from .cluster import RayEngine
 from .engine import Engine, LocalEngine, cores
 from .ledger import Ledger
 from .machine import Machine, home, parse_size
 from .progress import Progress
+from .storage import is_url
 
 if TYPE_CHECKING:
     import duckdb
@@ -67,10 +69,10 @@ def start(machine: Machine | None = None, name: str = "Working") -> Iterator[Run
             stack.enter_context(progress.shown())
         stack.enter_context(progress.task(name))
         # Spills go beside the cache, since the system's temporary folder is often held in memory.
-        local = Path(home() if "://" in location else location).expanduser().absolute()
+        local = Path(home() if is_url(location) else location).expanduser().absolute()
         scratch = stack.enter_context(_scratch(local / "pairsmith-scratch"))
-        engine: Engine = LocalEngine(workers)
         memory = parse_size(machine.memory, "--memory")
+        engine = RayEngine(memory) if machine.engine == "ray" else LocalEngine(workers)
         yield Runtime(machine, Cache(location), engine, scratch, memory, workers, progress)
 
 

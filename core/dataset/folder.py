@@ -9,7 +9,7 @@ finishes the move.
 import hashlib
 import os
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -84,13 +84,8 @@ class DatasetFolder:
         if self.path.exists() and not self.path.is_dir():
             raise PairsmithError(f"--out {self.path} is a file. Give a new or empty folder.")
         new = not self.path.exists()
-        if not new and not (self.path / MANIFEST).exists():
-            others = sorted({entry.name for entry in self.path.iterdir()} - _NOT_CONTENT)
-            if others and not (self._staging / _COMMITTED).exists():
-                raise PairsmithError(
-                    f"--out {self.path} holds files that pairsmith did not write, such as "
-                    f"{others[0]}. Give a new or empty folder."
-                )
+        if not (new or (self.path / MANIFEST).exists() or (self._staging / _COMMITTED).exists()):
+            refuse_strangers(str(self.path), (entry.name for entry in self.path.iterdir()))
         with self.locked():
             _read(self.file(MANIFEST))
             self._staging.mkdir()
@@ -132,6 +127,15 @@ class DatasetFolder:
             (self._staging / _COMMITTED).unlink()
         if self._staging.exists():
             shutil.rmtree(self._staging)
+
+
+def refuse_strangers(folder: str, names: Iterable[str]) -> None:
+    """Refuse to build in a folder with no manifest that holds these entries."""
+    if others := sorted(set(names) - _NOT_CONTENT):
+        raise PairsmithError(
+            f"--out {folder} holds files that pairsmith did not write, such as {others[0]}. "
+            "Give a new or empty folder."
+        )
 
 
 def _read(path: Path) -> Manifest | None:
