@@ -37,7 +37,9 @@ def main():
             "all stored, scattered": range(0, options.entries, options.entries // options.wanted),
         }.items():
             found, seconds = timed(lambda numbers=numbers: look_up(numbers))
-            print(f"{label}: {found:,} of {len(numbers):,} found in {seconds:.1f} s, opening included")
+            print(
+                f"{label}: {found:,} of {len(numbers):,} found in {seconds:.1f} s, opening included"
+            )
     print(f"peak {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e3:,.0f} MB")
 
 

@@ -61,7 +61,11 @@ def compare(name, inputs, hardware, runtime):
         theirs = lambda texts: peer.encode(texts, normalize_embeddings=True)  # noqa: E731
     ours(warm), theirs(warm)
     (got, seconds), (expected, default) = timed(lambda: ours(inputs)), timed(lambda: theirs(inputs))
-    cells = [f"{len(inputs) / seconds:.1f}", f"{len(inputs) / default:.1f}", f"{default / seconds:.2f}x"]
+    cells = [
+        f"{len(inputs) / seconds:.1f}",
+        f"{len(inputs) / default:.1f}",
+        f"{default / seconds:.2f}x",
+    ]
     cells.append("")
     if hardware.precision == "bf16":
         peer.to(torch.bfloat16)
@@ -79,7 +83,9 @@ def main():
     parser.add_argument("--scale", type=float, default=1, help="multiplies each input's size")
     scale, hardware = parser.parse_args().scale, choose_hardware(Machine())
     peak = peak_flops(hardware.dtype)
-    print(f"{hardware.device}, {hardware.precision}; matrix products reach {peak / 1e9:.0f} GFLOP/s")
+    print(
+        f"{hardware.device}, {hardware.precision}; matrix products reach {peak / 1e9:.0f} GFLOP/s"
+    )
     print("| Work | Ours, a second | Peer | Ratio | To the peer in bf16 | Fidelity | Of peak |")
     for label, name, inputs in jobs(scale):
         with tempfile.TemporaryDirectory() as cache, start(Machine(cache=cache, quiet=True)) as run:

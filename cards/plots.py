@@ -13,7 +13,7 @@ def draw(plots: tuple[Plot, ...], root: Path) -> tuple[FileRecord, ...]:
     from matplotlib.figure import Figure
 
     (root / "assets").mkdir(exist_ok=True)
-    records = []
+    records: list[FileRecord] = []
     for plot in plots:
         figure = Figure(figsize=(7.5, 4), layout="constrained")
         axes = figure.subplots()

@@ -48,7 +48,7 @@ class RayEngine:
             needs.update(num_gpus=1, max_calls=0)
         shipped = ray.put(pickle.dumps(stage))
         for window in self._windows(tasks, _TASKS_A_CORE * max(sum(cores), 1)):
-            blocks = ray.data.from_arrow([_block(task) for task in window])
+            blocks: Any = ray.data.from_arrow([_block(task) for task in window])
             blocks.context.execution_options.preserve_order = True
             blocks.context.enable_progress_bars = False
             done = blocks.map_batches(

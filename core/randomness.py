@@ -12,7 +12,8 @@ def mix(first: Keys, second: Keys | np.uint64) -> Keys:
     state = first * np.uint64(0x9E3779B97F4A7C15) + second
     state = (state ^ (state >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     state = (state ^ (state >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
-    return state ^ (state >> np.uint64(31))
+    mixed: Keys = state ^ (state >> np.uint64(31))
+    return mixed
 
 
 def uniform(keys: Keys, seed: int, purpose: str) -> NDArray[np.float64]:

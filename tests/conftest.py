@@ -16,6 +16,8 @@ _state = tempfile.TemporaryDirectory(prefix="pairsmith-tests-")
 os.environ["PAIRSMITH_CACHE"] = f"{_state.name}/cache"
 os.environ["HF_DATASETS_CACHE"] = f"{_state.name}/datasets"
 
+pytest_plugins = ["loopback_hub"]
+
 settings.register_profile("quick", max_examples=50, deadline=None, derandomize=True, database=None)
 settings.load_profile("quick")
 

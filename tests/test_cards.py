@@ -4,11 +4,11 @@ from huggingface_hub import DatasetCard
 from hypothesis import example, given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
+from toy import Toy, contents
 
 import pairsmith
 from pairsmith.cards import markdown
 from pairsmith.cards.metadata import size_category
-from toy import Toy, contents
 
 HOSTILE = "`a` | <script>x</script> {{ 7*7 }} [l](u) *b* _c_ $d$ --- <!-- pairsmith:end --> &amp;"
 
@@ -30,7 +30,11 @@ def test_users_text_stays_text_in_the_whole_card(tmp_path):
     title = HOSTILE + "\n---\nlicense: mit\n```\n\x1b[31m"
     pairsmith.build(Toy(train=(HOSTILE,), title=title), tmp_path)
     card = DatasetCard.load(tmp_path / "README.md")
-    assert (card.data.pretty_name, card.data.license, card.data.language) == (title, "unknown", ["no"])
+    assert (card.data.pretty_name, card.data.license, card.data.language) == (
+        title,
+        "unknown",
+        ["no"],
+    )
     page = rendered(card.text)
     assert HOSTILE in [cell.text for cell in page.iter("td")]
     assert not list(page.iter("script", "a", "em"))
@@ -65,7 +69,11 @@ def test_what_a_person_wrote_survives_card_and_rebuild(tmp_path):
     assert pairsmith.card(tmp_path) == edited
     pairsmith.build(Toy(title="Renamed", train=("x",)), tmp_path)
     card = DatasetCard.load(path)
-    assert (card.data.license, card.data["viewer"], card.data.pretty_name) == ("mit", False, "Renamed")
+    assert (card.data.license, card.data["viewer"], card.data.pretty_name) == (
+        "mit",
+        False,
+        "Renamed",
+    )
     assert card.text.strip().startswith("Above.")
     assert card.text.strip().endswith("Below.")
     assert "# why\n" in path.read_text()
@@ -78,6 +86,8 @@ def test_a_damaged_shard_stops_the_card(tmp_path):
         pairsmith.card(tmp_path)
 
 
-@pytest.mark.parametrize(("rows", "name"), [(999, "n<1K"), (1000, "1K<n<10K"), (31_700_000, "10M<n<100M")])
+@pytest.mark.parametrize(
+    ("rows", "name"), [(999, "n<1K"), (1000, "1K<n<10K"), (31_700_000, "10M<n<100M")]
+)
 def test_size_categories_are_the_hubs(rows, name):
     assert size_category(rows) == name

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 from datasets import load_dataset
+from toy import Toy, contents
 
 import pairsmith
 from pairsmith import PairsmithError
 from pairsmith.core.dataset.folder import DatasetFolder
-from toy import Toy, contents
 
 
 def texts(folder, config="pair", **options):
@@ -18,12 +18,18 @@ def texts(folder, config="pair", **options):
 
 def test_a_rebuilt_folder_loads_the_new_rows_and_keeps_only_them(tmp_path):
     pairsmith.build(Toy(plot=True), tmp_path / "out")
-    assert texts(tmp_path / "out") == texts(tmp_path / "out", "1", streaming=True) == ["a", "b", "c"]
+    assert (
+        texts(tmp_path / "out") == texts(tmp_path / "out", "1", streaming=True) == ["a", "b", "c"]
+    )
     (tmp_path / "out/pair/notes.txt").write_text("mine")
     manifest = pairsmith.build(Toy(train=("x", "y", "z"), configs=("pair",)), tmp_path / "out")
     assert texts(tmp_path / "out") == ["x", "y", "z"]
     listed = {file.path for file in manifest.files}
-    assert set(contents(tmp_path / "out")) == listed | {"README.md", "pairsmith.json", "pair/notes.txt"}
+    assert set(contents(tmp_path / "out")) == listed | {
+        "README.md",
+        "pairsmith.json",
+        "pair/notes.txt",
+    }
 
 
 def test_the_same_recipe_gives_the_same_bytes_in_any_folder(tmp_path):
@@ -79,7 +85,10 @@ def test_a_kill_at_any_step_of_the_swap_leaves_a_whole_dataset(tmp_path, monkeyp
         for name in ("replace", "rename", "unlink"):
             patch.setattr(os, name, photographed(getattr(os, name)))
         pairsmith.build(new, out)
-    assert {tuple(texts(moment, streaming=True)) for moment in moments} == {("a", "b", "c"), ("x", "y")}
+    assert {tuple(texts(moment, streaming=True)) for moment in moments} == {
+        ("a", "b", "c"),
+        ("x", "y"),
+    }
     for moment in moments:
         DatasetFolder(moment).manifest()
         assert contents(moment) in (old_files, contents(out))

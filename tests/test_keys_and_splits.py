@@ -34,7 +34,15 @@ def test_spellings_of_one_text_share_a_key(one, other):
 
 @pytest.mark.parametrize(
     ("one", "other"),
-    [("कम", "काम"), ("दिन", "दीन"), ("C++", "C#"), ("1.5", "15"), ("-5", "5"), ("1 12", "11 2"), ("?", "")],
+    [
+        ("कम", "काम"),
+        ("दिन", "दीन"),
+        ("C++", "C#"),
+        ("1.5", "15"),
+        ("-5", "5"),
+        ("1 12", "11 2"),
+        ("?", ""),
+    ],
 )
 def test_different_texts_have_different_keys(one, other):
     assert text_key(one) != text_key(other)

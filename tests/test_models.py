@@ -1,3 +1,4 @@
+import itertools
 import shutil
 
 import numpy as np
@@ -38,7 +39,9 @@ def reference(name, texts, method="encode"):
 def save_model(folder, pooling, dense=False, **options):
     body = modules.Transformer(MINILM, max_seq_length=24)
     after = [modules.Pooling(384, pooling), *([modules.Dense(384, 16)] if dense else [])]
-    SentenceTransformer(modules=[body, *after], **options).save(str(folder), create_model_card=False)
+    SentenceTransformer(modules=[body, *after], **options).save(
+        str(folder), create_model_card=False
+    )
     return str(folder)
 
 
@@ -46,16 +49,24 @@ def save_model(folder, pooling, dense=False, **options):
 def test_vectors_equal_sentence_transformers(runtime, monkeypatch, packed_weights):
     monkeypatch.setattr(kernels, "prefers_packing", lambda dtype: packed_weights)
     with start(Machine(cache=runtime.scratch, precision="fp32", quiet=True)) as exact:
-        assert Encoder(MINILM, exact).encode(TEXTS) == pytest.approx(reference(MINILM, TEXTS), abs=1e-5)
+        assert Encoder(MINILM, exact).encode(TEXTS) == pytest.approx(
+            reference(MINILM, TEXTS), abs=1e-5
+        )
 
 
 @pytest.mark.parametrize(("pooling", "packed"), [("cls", True), ("max", False)])
-def test_other_poolings_dense_layers_and_prompts_equal_the_peers(tmp_path, runtime, pooling, packed):
-    name = save_model(tmp_path / "m", pooling, True, prompts={"query": "ask: ", "document": "doc: "})
+def test_other_poolings_dense_layers_and_prompts_equal_the_peers(
+    tmp_path, runtime, pooling, packed
+):
+    name = save_model(
+        tmp_path / "m", pooling, True, prompts={"query": "ask: ", "document": "doc: "}
+    )
     assert bool(encoder_layout(find_checkpoint(name), None)) == packed
     encoder = Encoder(name, runtime)
     for role in ("query", "document"):
-        cosines = (encoder.encode(TEXTS, role) * reference(name, TEXTS, f"encode_{role}")).sum(axis=1)
+        cosines = (encoder.encode(TEXTS, role) * reference(name, TEXTS, f"encode_{role}")).sum(
+            axis=1
+        )
         assert cosines.min() > 0.999
     assert not np.allclose(encoder.encode(TEXTS, "query"), encoder.encode(TEXTS, "document"))
 
@@ -83,7 +94,7 @@ def test_a_vector_is_the_same_bits_whatever_is_encoded_with_it(tmp_path, runtime
 
 @pytest.mark.parametrize("name", ["ms-marco-MiniLM-L6-v2", "stsb-distilroberta-base"])
 def test_scores_equal_the_peers(tmp_path, name):
-    pairs = list(zip(TEXTS[:-1], TEXTS[1:], strict=True))
+    pairs = list(itertools.pairwise(TEXTS))
     with start(Machine(cache=tmp_path, precision="fp32", quiet=True)) as runtime:
         scores = Scorer(f"cross-encoder/{name}", runtime).score(TEXTS[:-1], TEXTS[1:])
     assert scores == pytest.approx(CrossEncoder(f"cross-encoder/{name}").predict(pairs), abs=1e-4)

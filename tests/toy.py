@@ -29,7 +29,9 @@ class Toy(Builder):
             build.write(split, pa.table({"text": list(texts), "label": labels}))
         plots = (Plot("$x$", "x", "y", (Curve("c", (0, 1), (0, 1), 0.5),)),) if self.plot else ()
         tasks = ("sentence-similarity",)
-        return About(self.title, self.title, "Tests.", "Rules.", ("Tiny.",), tasks, ("no",), plots=plots)
+        return About(
+            self.title, self.title, "Tests.", "Rules.", ("Tiny.",), tasks, ("no",), plots=plots
+        )
 
 
 def contents(folder):

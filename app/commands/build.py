@@ -53,9 +53,9 @@ def run(arguments: argparse.Namespace) -> int:
     manifest = build(builder, given.out, **given_flags(Machine, given))
     report(manifest, given.out)
     if before:
-        for changed in (*manifest.sources, *manifest.models):
-            if changed not in (*before.sources, *before.models):
-                tell(f"note: {changed.name} is not as it was when {path} was built.")
+        changed = [source.name for source in manifest.sources if source not in before.sources]
+        for name in changed + [m.name for m in manifest.models if m not in before.models]:
+            tell(f"note: {name} is not as it was when {path} was built.")
     return 0
 
 

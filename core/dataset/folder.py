@@ -72,7 +72,7 @@ class DatasetFolder:
             held = FileLock(self.file(f"{PRIVATE}/lock"), blocking=False).acquire()
         except Timeout:
             raise PairsmithError(
-                f"Another pairsmith command is using {self.path}. Wait for it, or use another --out."
+                f"Another pairsmith command is using {self.path}. Wait, or use another --out."
             ) from None
         with held:
             self._settle()

@@ -35,7 +35,9 @@ class RemoteFolder:
             known = self._known()
             # The journal lists every file that may be here, whichever step is the last to happen.
             for number, listed in enumerate([*known, manifest]):
-                self._files.pipe_file(f"{self._journal}/{time.time_ns()}-{number}", listed.to_json())
+                self._files.pipe_file(
+                    f"{self._journal}/{time.time_ns()}-{number}", listed.to_json()
+                )
             for name in [*kept, CARD, MANIFEST]:
                 self._files.put_file(str(built.file(name)), f"{self._root}/{name}")
             for name in {record.path for old in known for record in old.files} - set(kept):

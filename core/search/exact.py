@@ -54,10 +54,10 @@ def top_k(queries: Floats, corpus: Floats, k: int, runtime: Runtime) -> tuple[Fl
     plain = products < _PLAIN_PRODUCTS / (30 if "torch" in sys.modules else 1)
     device = None if plain else choose_hardware(runtime.machine).device
     shelf = runtime.cache.shelf("nearest neighbours", {"exact inner products": 1})
-    whole = _fingerprint(corpus)
+    whole = fingerprint(corpus)
     with runtime.progress.task("Searching", len(queries)) as progress:
         for span in spans(len(queries), _QUERIES_A_CHECKPOINT):
-            request = f"{whole} {_fingerprint(queries[span])} {k}"
+            request = f"{whole} {fingerprint(queries[span])} {k}"
             if (stored := shelf.get(request)) is None:
                 stored = _search(queries[span], corpus, k, device, runtime).tobytes()
                 if products > _PLAIN_PRODUCTS / 30:
@@ -159,7 +159,7 @@ def _rescore(queries: Floats, shard: Floats, k: int, shortlist: "Shortlist") -> 
     return best(np.hstack([ranks, in_full(np.flatnonzero(possible))]), k)
 
 
-def _fingerprint(vectors: Floats) -> str:
+def fingerprint(vectors: Floats) -> str:
     digest = xxh3_128(f"{vectors.shape} {vectors.dtype}".encode())
     for span in spans(len(vectors), 16384):
         part = np.ascontiguousarray(vectors[span])
