@@ -1,11 +1,15 @@
 """What the document reader yields, and the settings that steer it."""
 
+import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
 from ...settings import Settings, Source, setting
 
 Markup: TypeAlias = Literal["wikitext", "markdown", "html", "equals", "wiki727k", "bare"]
+MAX_CHARACTERS = 16_000_000
+"""A longer document is skipped. MediaWiki's own limit for a page is an eighth of this."""
+_WIKIPEDIA = re.compile(r"\s*https?://([a-z-]+)(?:\.m)?\.wikipedia\.org(?:/|\Z)")
 
 
 class Section(NamedTuple):
@@ -19,6 +23,25 @@ class Origin(NamedTuple):
 
     wikipedia: bool = False
     language: str = ""
+
+
+def origin_of(url: str) -> Origin:
+    """What the address of a page or site shows."""
+    if not (found := _WIKIPEDIA.match(url)):
+        return Origin()
+    return Origin(True, "en" if found[1] == "simple" else found[1])
+
+
+class Record(NamedTuple):
+    """A document as its source holds it."""
+
+    id: str
+    title: str
+    text: str
+    markup: Markup | None = None
+    origin: Origin = Origin()
+    hidden: frozenset[str] | None = None
+    """Only for a page of a dump, whose text is XML: the namespaces whose links show no text."""
 
 
 class Document(NamedTuple):

@@ -7,7 +7,7 @@ from .document import Part
 from .headings import find_headings, without_categories
 from .prose import LONG, ends_sentence, prose
 
-EQUALS_HEADING = re.compile(r"\n(==[^\n]*==)[ \t]*(?=\n|\Z)")
+EQUALS_HEADING = re.compile(r"\n(==++(?=[^\n]*?[^\s=])[^\n]*==)[ \t]*+(?=\n|\Z)")
 WIKI727K_HEADING = re.compile(r"^========,(\d),(.*)$", re.MULTILINE)
 _PLACEHOLDER = re.compile(r"\*\*\*(?:LIST|formula|codice)\*\*\*")
 # Wikipedia's plain-text API spills a formula over indented lines, a symbol each, then its TeX.

@@ -6,8 +6,37 @@ FORMULA = "\x00"
 """Stands where a formula was that has no plain-text form."""
 _ARGUMENT = re.compile(r"\|((?:\[\[[^\[\]]*+\]\]|[^|])*+)")
 _SHOWS_FIRST = frozenset(
-    "nowrap nobr small big smaller em strong mvar math var abbr sic sup sub code flag ill "
-    "nihongo keypress not a typo angbr sc smallcaps script/hebrew date unité nombre".split()
+    [
+        "nowrap",
+        "nobr",
+        "small",
+        "big",
+        "smaller",
+        "em",
+        "strong",
+        "mvar",
+        "math",
+        "var",
+        "abbr",
+        "sic",
+        "sup",
+        "sub",
+        "code",
+        "flag",
+        "ill",
+        "nihongo",
+        "keypress",
+        "not",
+        "a",
+        "typo",
+        "angbr",
+        "sc",
+        "smallcaps",
+        "script/hebrew",
+        "date",
+        "unité",
+        "nombre",
+    ]
 )
 _SHOWS_LAST = frozenset({"lang", "transl", "transliteration", "langx", "langue", "rtl-lang"})
 _SYMBOLS = {
@@ -40,7 +69,9 @@ def expand(template: str) -> str:
         name = "nowrap"
     if name not in _TAKES_ARGUMENTS:
         return _SYMBOLS.get(name, "")
-    given = [argument.strip().removeprefix("1=") for argument in _ARGUMENT.findall(template)]
+    given: list[str] = [
+        argument.strip().removeprefix("1=") for argument in _ARGUMENT.findall(template)
+    ]
     arguments = [argument for argument in given if not re.match(r"[\w -]++=", argument)] or [""]
     if name in _MEASURES:
         return _measure(arguments)

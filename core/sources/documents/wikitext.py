@@ -20,7 +20,7 @@ _OPAQUE_TAGS = (
     "indicator|poem|style|script"
 )
 _OPAQUE = re.compile(rf"<(?:!--|({_OPAQUE_TAGS})(?=[\s/>])[^<>]*+>)", re.IGNORECASE)
-_CLOSERS = {
+_CLOSERS: dict[str | None, re.Pattern[str]] = {
     None: re.compile("-->"),
     **{tag: re.compile(rf"</{tag}\s*>", re.IGNORECASE) for tag in _OPAQUE_TAGS.split("|")},
 }

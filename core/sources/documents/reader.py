@@ -1,0 +1,83 @@
+"""The document reader: any source, streamed as sections of prose paragraphs."""
+
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import closing
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
+
+from ...ledger import Ledger, Stage
+from ...settings import Source
+from .document import Document, MalformedError, Reading, Record
+from .parsing import parse
+from .records import read_records
+
+if TYPE_CHECKING:
+    from ...runtime import Runtime
+
+R = TypeVar("R")
+_TASK_CHARACTERS = 2_000_000
+_TASK_RECORDS = 2000
+
+
+def read_documents(
+    source: Source, runtime: "Runtime", reading: Reading | None = None, limit: int | None = None
+) -> Iterator[Document]:
+    """Those of the source's first `limit` documents that hold prose, in order."""
+    for documents in map_documents(_as_they_are, source, runtime, reading, limit):
+        yield from documents
+
+
+def map_documents(
+    stage: Callable[[list[Document], Ledger], R],
+    source: Source,
+    runtime: "Runtime",
+    reading: Reading | None = None,
+    limit: int | None = None,
+) -> Iterator[R]:
+    """Run `stage` on each batch of documents, in the worker that parsed it.
+
+    What the stage counts in the ledger that it is given is added to the run's.
+    """
+    # A builder passes itself, and its source may be too large to send to every worker.
+    given = reading or Reading()
+    settings = Reading(markup=given.markup, depth=given.depth, wikipedia=given.wikipedia)
+    read = Stage("read", "documents")
+    with closing(read_records(source, runtime, given, read)) as records:
+        tasks = _tasks(itertools.islice(records, limit), read)
+        for result, stages in runtime.engine.map(partial(_work, stage, settings), tasks, "python"):
+            runtime.ledger.absorb(stages)
+            yield result
+
+
+def _as_they_are(documents: list[Document], _: Ledger) -> list[Document]:
+    return documents
+
+
+def _tasks(records: Iterable[Record], read: Stage) -> Iterator[tuple[list[Record], Ledger]]:
+    """Counts travel with their task, so that they do not depend on how far the engine is ahead."""
+    batch: list[Record] = []
+    size = 0
+    for record in itertools.chain(records, [None]):
+        if record is not None:
+            batch.append(record)
+            size += len(record.text)
+        if record is None or size >= _TASK_CHARACTERS or len(batch) >= _TASK_RECORDS:
+            yield batch, Ledger([Stage(read.name, read.unit, read.seen, read.dropped)])
+            batch, size, read.seen, read.dropped = [], 0, 0, {}
+
+
+def _work(
+    stage: Callable[[list[Document], Ledger], R],
+    reading: Reading,
+    task: tuple[list[Record], Ledger],
+) -> tuple[R, list[Stage]]:
+    records, ledger = task
+    read, paragraphs = ledger.stage("read", "documents"), ledger.stage("read", "paragraphs")
+    documents = []
+    for record in records:
+        try:
+            documents.append(parse(record, reading, paragraphs))
+        except MalformedError as reason:
+            read.drop(str(reason))
+    return stage(documents, ledger), ledger.stages
