@@ -1,9 +1,11 @@
 """Replacing the generated parts of a card, and nothing that a person wrote.
 
 The generated text lies between two comments. The first lists a hash of each YAML value that was
-generated, which tells a value that someone changed from one that is only out of date.
+generated, which tells a value that someone changed from one that is only out of date, and
+likewise a hash of each paragraph.
 """
 
+import itertools
 import json
 import re
 from collections.abc import Mapping
@@ -11,6 +13,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import yaml
+from markdown_it import MarkdownIt
 from xxhash import xxh32_hexdigest
 
 from ..core.errors import PairsmithError
@@ -20,8 +23,8 @@ _GENERATED = re.compile(
     r"^<!-- pairsmith:begin([^\n]*)-->$\n?(.*)^<!-- pairsmith:end -->$", re.DOTALL | re.MULTILINE
 )
 _NOTICE = "Text up to pairsmith:end is generated and will be replaced. Write above or below it."
-# `load_dataset` fails unless these describe the shards, so they are always generated.
-_LOADED = ("configs", "dataset_info")
+LOADED = ("configs", "dataset_info")
+"""`load_dataset` fails unless these keys describe the shards, so they are always generated."""
 
 
 @dataclass(frozen=True)
@@ -31,10 +34,31 @@ class Card:
     blocks: dict[str, str]
     """Each top-level YAML key's text, comments included."""
     values: dict[str, Any]
-    hashes: dict[str, str]
     before: str
+    marker: str
+    """The inside of the first comment; empty for a card that pairsmith did not generate."""
     generated: str
     after: str
+
+    @property
+    def hashes(self) -> dict[str, str]:
+        return dict(re.findall(r"(\w+)=([0-9a-f]{8})", self.marker))
+
+    def hash(self, key: str) -> str | None:
+        """The hash of a YAML key's present value, to compare with `hashes`."""
+        return _hash(self.values[key]) if key in self.values else None
+
+    def insertions(self) -> list[str]:
+        """The paragraphs that a person added to the generated text, or changed there."""
+        if not (listed := re.search(r"paragraphs:(\w*)", self.marker)):
+            return []
+        known = set(re.findall(".{6}", listed[1]))
+        return [text for text in paragraphs(self.generated) if _hash(text)[:6] not in known]
+
+    def text(self) -> str:
+        generated = f"<!-- pairsmith:begin{self.marker}-->\n\n{self.generated}\n\n"
+        parts = filter(None, (self.before, generated + "<!-- pairsmith:end -->", self.after))
+        return f"---\n{''.join(self.blocks.values())}---\n\n" + "\n\n".join(parts) + "\n"
 
 
 def parse_card(text: str) -> Card:
@@ -43,10 +67,9 @@ def parse_card(text: str) -> Card:
     blocks, values = _parse_yaml(front[1]) if front else ({}, {})
     body = text[front.end() :] if front else text
     if not (generated := _GENERATED.search(body)):
-        return Card(blocks, values, {}, body, "", "")
-    hashes = dict(re.findall(r"(\w+)=([0-9a-f]{8})", generated[1]))
-    before, after = body[: generated.start()], body[generated.end() :]
-    return Card(blocks, values, hashes, before, generated[2], after)
+        return Card(blocks, values, body.strip("\n"), "", "", "")
+    before, after = body[: generated.start()].strip("\n"), body[generated.end() :].strip("\n")
+    return Card(blocks, values, before, generated[1], generated[2].strip(), after)
 
 
 def merge_card(metadata: Mapping[str, Any], body: str, existing: str | None) -> str:
@@ -54,25 +77,46 @@ def merge_card(metadata: Mapping[str, Any], body: str, existing: str | None) -> 
     old = parse_card(existing or "")
     blocks = dict(old.blocks)
     for key in dict.fromkeys([*metadata, *old.hashes]):
-        untouched = old.hashes.get(key) == (_hash(old.values[key]) if key in old.values else None)
-        if not untouched and key not in _LOADED:
-            continue
-        comments = "".join(re.findall(r"(?m)^#.*\n", blocks.get(key, "")))
-        value = {key: metadata[key]} if key in metadata else None
-        dumped = yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1e9)
-        blocks[key] = (dumped if value else "") + comments
-    hashes = " ".join(f"{k}={_hash(v)}" for k, v in metadata.items() if k not in _LOADED)
-    generated = (
-        f"<!-- pairsmith:begin {_NOTICE} {hashes} -->\n\n{body.strip()}\n\n<!-- pairsmith:end -->"
-    )
-    parts = (old.before.strip("\n"), generated, old.after.strip("\n"))
-    return f"---\n{''.join(blocks.values())}---\n\n" + "\n\n".join(filter(None, parts)) + "\n"
+        if key in LOADED or old.hashes.get(key) == old.hash(key):
+            blocks[key] = yaml_block(key, metadata, blocks.get(key, ""))
+    hashes = " ".join(f"{k}={_hash(v)}" for k, v in metadata.items() if k not in LOADED)
+    known = "".join(dict.fromkeys(_hash(text)[:6] for text in paragraphs(body)))
+    marker = f" {_NOTICE} {hashes} paragraphs:{known} "
+    return Card(blocks, {}, old.before, marker, body.strip(), old.after).text()
+
+
+def yaml_block(key: str, values: Mapping[str, Any], replaced: str) -> str:
+    """The YAML of one of `values`, if it is there, and the comments of the block it replaces."""
+    comments = "".join(re.findall(r"(?m)^#.*\n", replaced))
+    if key not in values:
+        return comments
+    value = {key: values[key]}
+    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1e9) + comments
+
+
+def paragraphs(text: str) -> list[str]:
+    """Markdown cut before each heading, paragraph, table, code block and list item."""
+    tokens = MarkdownIt().disable("inline").parse(text)
+    starts = {
+        token.map[0]
+        for token in tokens
+        if token.map and token.level == (1 if token.type == "list_item_open" else 0)
+    }
+    lines = text.split("\n")
+    spans = itertools.pairwise(sorted({0, *starts, len(lines)}))
+    found = ("\n".join(lines[start:stop]).rstrip().lstrip("\n") for start, stop in spans)
+    return list(filter(None, found))
 
 
 def _parse_yaml(front: str) -> tuple[dict[str, str], dict[str, Any]]:
     try:
+        # An alias would point into another key's block, and a few nested ones expand hugely.
+        if "*" in front and any(isinstance(token, yaml.AliasToken) for token in yaml.scan(front)):
+            raise PairsmithError(
+                "The YAML at the top of README.md uses an alias (*name). Write the value out."
+            )
         node, values = yaml.compose(front, yaml.SafeLoader), yaml.safe_load(front)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise PairsmithError(f"The YAML at the top of README.md is not valid: {error}") from None
     if node is None:
         return {"": front}, {}
