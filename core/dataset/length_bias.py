@@ -6,10 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ..arrays import Mask
+from ..arrays import Ints, Mask
+from ..randomness import uniform
 
 _MOST_BINS = 12
 _ROWS_A_CELL = 50
+_SAMPLE_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,28 @@ def length_bias(first: NDArray[Any], second: NDArray[Any], positive: Mask) -> Le
     best = max(scores, key=scores.__getitem__)
     noise = 3 * ((ones + zeros + 1) / (12 * ones * zeros)) ** 0.5
     return LengthBias(scores[best], best, noise, len(positive))
+
+
+class LengthSample:
+    """`length_bias` of a stream of pairs, from an even sample of bounded size."""
+
+    def __init__(self) -> None:
+        self._columns = np.empty((4, 0))
+        self._seen, self._share = 0, 1.0
+
+    def add(self, first: Ints, second: Ints, positive: Mask) -> None:
+        numbers = np.arange(self._seen, self._seen + len(first), dtype=np.uint64)
+        self._seen += len(first)
+        draws = uniform(numbers, 0, "length sample")
+        drawn = np.array([first, second, positive, draws])[:, draws < self._share]
+        self._columns = np.hstack([self._columns, drawn])
+        while self._columns.shape[1] > _SAMPLE_ROWS:
+            self._share /= 2
+            self._columns = self._columns[:, self._columns[3] < self._share]
+
+    def bias(self) -> LengthBias | None:
+        first, second, positive, _ = self._columns
+        return length_bias(first, second, positive == 1)
 
 
 def _auc(scores: NDArray[Any], positive: Mask) -> float:

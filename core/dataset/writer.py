@@ -24,7 +24,7 @@ class ConfigWriter:
         self._root, self._config = root, config
         self._splits: dict[str, ShardWriter] = {}
         self._labels: dict[str, Counter[str]] = defaultdict(Counter)
-        self._texts = SplitTexts()
+        self._texts = SplitTexts(root)
 
     def write(self, split: str, results: pa.Table, keys: Mapping[str, Keys]) -> None:
         """`keys` holds the text keys of any columns for which the builder has them already."""

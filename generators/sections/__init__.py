@@ -1,0 +1,1 @@
+"""Pairs of paragraphs, labelled by the structure of their documents."""
