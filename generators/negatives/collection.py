@@ -1,0 +1,103 @@
+"""What is mined: anchors, documents, and which documents are whose positives."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from ...core.arrays import Ints, Keys, Texts, spans, take
+from ...core.runtime import Runtime
+from ...core.sources.columns import TextColumn
+from ...core.text import BLANK_KEY, text_keys
+
+
+@dataclass(frozen=True)
+class Collection:
+    """Texts may repeat, and documents may be blank."""
+
+    anchors: Texts
+    documents: Texts
+    pairs: Ints
+    """An anchor's position and its positive's, in each row."""
+    groups: Keys | None = None
+    """Each document's group, or `BLANK_KEY`. A positive's group gives its anchor no negative."""
+
+    @cached_property
+    def anchor_keys(self) -> Keys:
+        return text_keys(self.anchors)
+
+    @cached_property
+    def document_keys(self) -> Keys:
+        return text_keys(self.documents)
+
+
+@dataclass(frozen=True)
+class Side:
+    """The distinct texts of one side, each as it was first spelled."""
+
+    texts: Texts
+    keys: Keys
+    firsts: Ints
+    """Where each was first given."""
+    numbers: Ints
+    """For each given text, its position here. -1 for one that was left out."""
+
+    def __len__(self) -> int:
+        return len(self.keys)
+
+
+@dataclass(frozen=True)
+class Sides:
+    """A collection with each text once. The miner works in these positions."""
+
+    anchors: Side
+    documents: Side
+    pairs: Ints
+    """The collection's pairs, in its order."""
+    links: Ints
+    """The distinct pairs, sorted."""
+
+    def links_of(self, anchors: Ints) -> tuple[Ints, Ints]:
+        """Every positive of these anchors: its anchor's position in `anchors`, and itself."""
+        first, last = self._starts[anchors], self._starts[anchors + 1]
+        owners = np.repeat(np.arange(len(anchors)), last - first)
+        at = np.arange(len(owners)) + (last - np.cumsum(last - first))[owners]
+        return owners, self.links[at, 1]
+
+    @cached_property
+    def _starts(self) -> Ints:
+        return np.searchsorted(self.links[:, 0], np.arange(len(self.anchors) + 1))
+
+
+def distinct_sides(collection: Collection, runtime: Runtime) -> Sides:
+    """Anchors without a pair and blank documents that are nobody's positive are left out."""
+    anchors, positives = collection.pairs.T
+    asking = np.zeros(len(collection.anchors), np.bool_)
+    asking[anchors] = True
+    worded = collection.document_keys != BLANK_KEY
+    worded[positives] = True
+    left = _side(collection.anchors, collection.anchor_keys, np.flatnonzero(asking), runtime)
+    right = _side(collection.documents, collection.document_keys, np.flatnonzero(worded), runtime)
+    pairs = np.column_stack([left.numbers[anchors], right.numbers[positives]])
+    links = np.divmod(np.unique(pairs[:, 0] * len(right) + pairs[:, 1]), max(len(right), 1))
+    return Sides(left, right, pairs, np.column_stack(links))
+
+
+def gathered(parts: list[tuple[Texts, Ints]], runtime: Runtime) -> pa.Array:
+    """The texts at these positions of each part, as one column that spills to disk if large."""
+    column = TextColumn(runtime)
+    for texts, positions in parts:
+        for span in spans(len(positions), 4096):
+            column.append(pa.array(take(texts, positions[span]), pa.large_string()))
+    return column.finish()
+
+
+def _side(texts: Texts, keys: Keys, wanted: Ints, runtime: Runtime) -> Side:
+    ordered, first = np.unique(keys[wanted], return_index=True)
+    firsts = np.sort(wanted[first])
+    numbers = np.full(len(keys), -1)
+    known = np.isin(keys, ordered)
+    numbers[known] = np.searchsorted(firsts, wanted[first])[np.searchsorted(ordered, keys[known])]
+    kept = texts if len(firsts) == len(keys) else gathered([(texts, firsts)], runtime)
+    return Side(kept, keys[firsts], firsts, numbers)
