@@ -43,7 +43,7 @@ def fit_tfidf(
     tally = np.zeros((2, 0), np.int64)
     held: list[Counts] | None = []
     size = 0
-    for counts in _counted(corpus, runtime):
+    for counts in counted(corpus, runtime):
         at = np.array([numbers.setdefault(term, len(numbers)) for term in counts.terms], np.int64)
         if len(numbers) > tally.shape[1]:
             tally = np.pad(tally, ((0, 0), (0, len(numbers))))
@@ -59,7 +59,7 @@ def fit_tfidf(
     vocabulary = {terms[place]: column for column, place in enumerate(chosen.tolist())}
     holders = holders[at[chosen]]
     idf = (np.log((1 + len(corpus)) / (1 + holders)) + 1).astype(np.float32)
-    blocks = (_weighted(counts, vocabulary, idf) for counts in held or _counted(corpus, runtime))
+    blocks = (_weighted(counts, vocabulary, idf) for counts in held or counted(corpus, runtime))
     return Tfidf(vocabulary, idf, _stacked(blocks, int(holders.sum()), len(idf), runtime))
 
 
@@ -122,7 +122,7 @@ def _blocks(texts: Texts) -> Iterator[list[str]]:
     yield block
 
 
-def _counted(texts: Texts, runtime: Runtime) -> Iterator[Counts]:
+def counted(texts: Texts, runtime: Runtime) -> Iterator[Counts]:
     with runtime.progress.task("Counting words", len(texts)) as progress:
         for counts in runtime.engine.map(count_terms, _blocks(texts), "native"):
             progress.advance(counts.matrix.shape[0])

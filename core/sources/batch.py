@@ -1,6 +1,7 @@
 """Some rows of a table, with what it takes to name one of them in a message."""
 
 import re
+import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -9,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from ..arrays import Ints
 from ..errors import PairsmithError, unknown_name
 from ..terminal import clip
 
@@ -34,7 +36,7 @@ class Batch:
 
     columns: Mapping[str, Values]
     origin: str
-    positions: Sequence[int]
+    positions: Sequence[int] | Ints
     """Each row's line or row number in `origin`, from 1."""
     unit: str = "row"
     headed: bool = True
@@ -94,7 +96,7 @@ class Batch:
         for row, value in enumerate(values):
             if isinstance(value, list | dict | bytes):
                 raise PairsmithError(
-                    f"{self.where(row)}: {name!r} holds {clip(repr(value), 60)}, not a text."
+                    f"{self.where(row)}: {name!r} holds {reprlib.repr(value)}, not a text."
                 )
         return [as_text(value) for value in values]
 
@@ -126,7 +128,7 @@ class Batch:
         return pa.table(arrays)
 
     def _number(self, name: str, row: int, value: object) -> float:
-        text = as_text(value).strip()
+        text = reprlib.repr(value) if isinstance(value, list | dict) else as_text(value).strip()
         try:
             return float(
                 text.replace(",", ".") if _DECIMAL_COMMA.fullmatch(text) else text or "nan"

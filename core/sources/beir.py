@@ -6,7 +6,8 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -15,21 +16,24 @@ import pyarrow.compute as pc
 from ..errors import PairsmithError
 from ..ledger import Ledger
 from ..settings import Source
+from ..splits import SPLIT_NAME
 from .batch import Batch
-from .corpus import EXPECTED, IDS, Corpus, gather_corpus
+from .corpus import DOCUMENTS, QUERIES, Corpus, Names, gather_corpus
 from .files import SourceFile, find_files, is_hub_id
 from .hub import HubDataset
-from .qrels import Judgements, qrels_batches, read_judgements
-from .tables import read_table, source_name, split_in
+from .qrels import EXPECTED, Judgements, qrels_batches, read_judgements
+from .tables import TABLE_SUFFIXES, read_table, source_name, split_in
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
 
+# Files are matched by their paths. The first pattern that matches any is BEIR's own layout.
 _PARTS = {
-    "qrels": re.compile(r"(?<![a-z])qrels?(?![a-z])"),
-    "queries": re.compile(r"(?<![a-z])queries(?![a-z])"),
-    "corpus": re.compile(r"(?<![a-z])(corpus|collection)(?![a-z])"),
+    "corpus": (r"corpus\.[^/]+", r"corpus/[^/]+", r"([^/]*[-_.])?(corpus|collection)[-_.][^/]+"),
+    "queries": (r"queries\.[^/]+", r"queries/[^/]+", r"([^/]*[-_.])?queries[-_.][^/]+"),
+    "qrels": (r"qrels/[^/]+", r"[^/]+-qrels/[^/]+", r"([^/]*[-_.])?qrels?([-_.][^/]+)?"),
 }
+Parts: TypeAlias = tuple[Iterable[Batch], Iterable[Batch], dict[str, Iterable[Batch]]]
 
 
 @dataclass(frozen=True)
@@ -52,8 +56,8 @@ def read_beir(source: Source, runtime: "Runtime", limit: int | None = None) -> C
     """`limit` keeps the first so many judged queries of each split, and the whole corpus."""
     documents, questions, qrels = (_hub_parts if is_hub_id(source) else _parts)(source, runtime)
     name = source_name(source)
-    corpus = gather_corpus(_with_ids(documents), runtime)
-    queries = gather_corpus(_with_ids(questions), runtime)
+    corpus = gather_corpus(_with_ids(documents, DOCUMENTS), DOCUMENTS, runtime)
+    queries = gather_corpus(_with_ids(questions, QUERIES), QUERIES, runtime)
     _check_ids(corpus, f"The corpus of {name} has")
     _check_ids(queries, f"The queries of {name} have")
     judgements = {}
@@ -63,21 +67,22 @@ def read_beir(source: Source, runtime: "Runtime", limit: int | None = None) -> C
     return Collection(queries.ids, queries.texts, corpus, judgements)
 
 
-Parts = tuple[Iterable[Batch], Iterable[Batch], dict[str, Iterable[Batch]]]
-
-
 def _files(source: Source) -> dict[str, list[SourceFile]]:
-    """The files of each part. A file's own name counts before its folders' names."""
-    parts = defaultdict(list)
-    for file in find_files(source):
-        steps = itertools.product(file.name.lower().split("/")[:-3:-1], _PARTS.items())
-        if part := next((part for step, (part, word) in steps if word.search(step)), None):
-            parts[part].append(file)
+    files, parts = find_files(source), {}
+    tables = [file for file in files if file.suffix in (*TABLE_SUFFIXES, ".txt")]
+    for part, patterns in _PARTS.items():
+        for pattern in patterns:
+            candidates = files if part == "qrels" else tables
+            if found := [f for f in candidates if re.search(f"(^|/){pattern}$", f.name, re.I)]:
+                parts[part] = found
+                break
     return parts
 
 
 def _parts(source: Source, runtime: "Runtime") -> Parts:
     files = _files(source)
+    if "qrels" not in files and (twin := Path(f"{Path(str(source)).absolute()}-qrels")).is_dir():
+        files["qrels"] = find_files(twin)  # the Hub's two repos, cloned side by side
     for part, example in ("corpus", ".jsonl"), ("queries", ".jsonl"), ("qrels", "/test.tsv"):
         if part not in files:
             raise PairsmithError(
@@ -88,18 +93,19 @@ def _parts(source: Source, runtime: "Runtime") -> Parts:
     for file in files["qrels"]:
         splits[_split(file)].append(qrels_batches(file, runtime))
 
-    def rows(part: str) -> Iterator[Batch]:
+    def rows(part: str, usual: Names) -> Iterator[Batch]:
         for file in files[part]:
-            yield from read_table(file, runtime, EXPECTED)
+            yield from read_table(file, runtime, usual.expected)
 
     qrels: dict[str, Iterable[Batch]] = {s: itertools.chain(*each) for s, each in splits.items()}
-    return rows("corpus"), rows("queries"), qrels
+    return rows("corpus", DOCUMENTS), rows("queries", QUERIES), qrels
 
 
 def _split(file: SourceFile) -> str:
     """`dev` for `qrels/dev.tsv`, `qrels.dev.txt` and `dev.qrels`; `train` if none is named."""
-    stem = re.sub(r"-\d{5}.*", "", _PARTS["qrels"].sub("", file.stem))
-    return re.sub(r"\W+", "_", stem, flags=re.ASCII).strip("_") or split_in(file.name) or "train"
+    stem = re.sub(r"-\d{5}.*", "", re.sub(r"(^|.*[-_.])qrels?(?![a-z])", "", file.stem))
+    name = re.sub(r"\W+", "_", stem, flags=re.ASCII).strip("_") or split_in(file.name) or "train"
+    return name if SPLIT_NAME.fullmatch(name) else "train"
 
 
 def _hub_parts(source: Source, runtime: "Runtime") -> Parts:
@@ -114,18 +120,18 @@ def _hub_parts(source: Source, runtime: "Runtime") -> Parts:
         )
     inside = asked.config or next((name for name in ("qrels", "default") if name in configs), None)
     qrels = replace(dataset, config=inside) if inside else HubDataset(f"{dataset.repo}-qrels")
-    batches = read_table(replace(qrels, split=asked.split), runtime)
+    batches = read_table(replace(qrels, split=asked.split), runtime, EXPECTED)
     return (
-        read_table(replace(dataset, config="corpus"), runtime),
-        read_table(replace(dataset, config="queries"), runtime),
+        read_table(replace(dataset, config="corpus"), runtime, DOCUMENTS.expected),
+        read_table(replace(dataset, config="queries"), runtime, QUERIES.expected),
         {str(split): list(each) for split, each in itertools.groupby(batches, lambda b: b.split)},
     )
 
 
-def _with_ids(batches: Iterable[Batch]) -> Iterator[Batch]:
+def _with_ids(batches: Iterable[Batch], usual: Names) -> Iterator[Batch]:
     for batch in batches:
         if batch.headed or len(batch.names) < 2:
-            batch.pick(None, IDS)
+            batch.pick(None, usual.ids)
         yield batch
 
 

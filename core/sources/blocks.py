@@ -19,7 +19,7 @@ def line_blocks(stream: TextIO, name: str) -> Iterator[tuple[int, list[str]]]:
             lines.append(last + stream.readline(RECORD_BYTES).removesuffix("\n"))
             if len(lines[-1]) > RECORD_BYTES:
                 raise record_too_large(f"{name}, line {first + len(lines) - 1}")
-        if "\0" in lines[0]:
-            raise PairsmithError(f"{name} is not a text file. Check its format and its suffix.")
+        if first == 1 and block.count("\0", 0, 4096) > 64:
+            raise PairsmithError(f"{name} is not a text file. If it is an archive, unpack it.")
         yield first, lines
         first += len(lines)

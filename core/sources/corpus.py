@@ -1,29 +1,45 @@
 """A corpus: texts with ids, and with titles and groups if it has them."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from ..arrays import spans, strings
+from ..errors import PairsmithError
 from ..settings import Source
 from .batch import Batch
 from .columns import TextColumn
 from .files import SourceFile
 from .limits import BATCH_ROWS
-from .lines import read_lines
-from .tables import is_table, read_table
+from .lines import text_batches
+from .tables import is_table, read_table, source_name
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
 
-IDS = ("_id", "doc_id", "document_id", "corpus_id", "docno", "pid", "query_id", "qid")
-TEXTS = (
-    *("text", "abstract", "document", "passage", "contents", "content", "body", "answer"),
-    *("positive", "sentence", "query", "question", "claim"),
+
+@dataclass(frozen=True)
+class Names:
+    """The usual names of the id and text columns, the likeliest first."""
+
+    ids: tuple[str, ...]
+    texts: tuple[str, ...]
+
+    @property
+    def expected(self) -> tuple[str, ...]:
+        return (*self.ids, "title", *self.texts)
+
+
+DOCUMENTS = Names(
+    ("_id", "doc_id", "document_id", "corpus_id", "docno", "pid"),
+    (
+        *("text", "abstract", "document", "passage", "contents", "content", "body"),
+        *("answer", "positive", "sentence"),
+    ),
 )
-EXPECTED = (*IDS, "title", *TEXTS)
+QUERIES = Names(("_id", "query_id", "qid"), ("text", "query", "question", "claim", "title"))
 
 
 @dataclass(frozen=True)
@@ -57,16 +73,17 @@ def read_corpus(
     group: str | None = None,
 ) -> Corpus:
     """A table of documents, or a text file with one on each line. Ids default to row numbers."""
-    if is_table(source) or column:
-        expected = (*EXPECTED, *filter(None, (column, group)))
-        batches = read_table(source, runtime, expected)
-    else:
-        batches = _line_batches(source, runtime)
-    return gather_corpus(batches, runtime, column, group)
+    expected = (*DOCUMENTS.expected, *filter(None, (column, group)))
+    read = read_table if column or is_table(source) else text_batches
+    corpus = gather_corpus(read(source, runtime, expected), DOCUMENTS, runtime, column, group)
+    if not len(corpus):
+        raise PairsmithError(f"{source_name(source)} is empty.")
+    return corpus
 
 
 def gather_corpus(
     batches: Iterable[Batch],
+    usual: Names,
     runtime: "Runtime",
     column: str | None = None,
     group: str | None = None,
@@ -75,7 +92,7 @@ def gather_corpus(
     count, titled, grouped = 0, False, False
     with runtime.progress.task("Reading texts") as task:
         for batch in batches:
-            id_name, title_name, text_name = _roles(batch, column)
+            id_name, title_name, text_name = _roles(batch, usual, column)
             group_name = batch.find(group) if group else None
             blank = [""] * len(batch)
             numbers = map(str, range(count + 1, count + len(batch) + 1))
@@ -100,19 +117,13 @@ def _array(texts: Iterable[str]) -> pa.Array:
     return pa.array(list(texts), pa.large_string())
 
 
-def _roles(batch: Batch, column: str | None) -> Sequence[str]:
+def _roles(batch: Batch, usual: Names, column: str | None) -> Sequence[str]:
     """The columns of the id, title and text; "" for one that is absent."""
     names = batch.names
     if not column and len(names) == 1:
         return "", "", names[0]
     if not column and not batch.headed and len(names) <= 3:
         return names[0], names[1] if len(names) == 3 else "", names[-1]
-    text = batch.pick(column, TEXTS)
+    text = batch.pick(column, usual.texts)
     title = batch.find("title")
-    return batch.find(*IDS) or "", title if title and title != text else "", text
-
-
-def _line_batches(source: Source | SourceFile, runtime: "Runtime") -> Iterator[Batch]:
-    for lines in read_lines(source, runtime):
-        numbers = range(lines.first, lines.first + len(lines.texts))
-        yield Batch({"text": lines.texts}, lines.origin, numbers, "line")
+    return batch.find(*usual.ids) or "", title if title and title != text else "", text

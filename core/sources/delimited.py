@@ -6,17 +6,19 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 
 from ..errors import PairsmithError
-from .batch import Batch, name_key
+from .batch import Batch
 from .blocks import line_blocks
 from .files import SourceFile
-from .grid import Row, grid_batches, usual_width
+from .grid import Row, grid_batches, known_names, usual_width
 from .limits import RECORD_BYTES
 
 _DELIMITERS = "\t,;|"
 _SAMPLE_LINES = 200
+_SAMPLE_CHARACTERS = 1 << 20
 _QUOTING_LINES = 5000
 _QUOTED = r'"[^"]*+(?:""[^"]*+)*+"'
 _TAB_RECORD = re.compile(rf'(?:(?:{_QUOTED}|[^\t\n"]*+)\t)*+(?:{_QUOTED}|[^\t\n"]*+)\n')
+_OPEN_RECORD = re.compile(rf'(?:(?:{_QUOTED}|[^\t\n"]*+)\t)*+"(?:[^"\t]|"")*+')
 
 
 def delimited_batches(file: SourceFile, expected: Collection[str]) -> Iterator[Batch]:
@@ -24,7 +26,7 @@ def delimited_batches(file: SourceFile, expected: Collection[str]) -> Iterator[B
     with file.text() as stream:
         blocks = line_blocks(stream, file.name)
         lines: Iterator[str] = (f"{line}\n" for _, block in blocks for line in block)
-        sample = list(itertools.islice(lines, _SAMPLE_LINES))
+        sample = _ahead(lines, _SAMPLE_LINES)
         if sample and (declared := re.fullmatch(r'"?sep=(.)"?\s*', sample[0])):  # Excel's hint
             delimiter, sample[0] = declared[1], "\n"
         else:
@@ -33,34 +35,48 @@ def delimited_batches(file: SourceFile, expected: Collection[str]) -> Iterator[B
         if delimiter == "\t":
             rows = _tab_rows(lines, file.name)
         else:
-            rows = _quoted_rows(lines, delimiter, file.name, 0)
+            first = next((line for line in sample if delimiter in line), "")
+            padded = known_names(first.split(f"{delimiter} "), expected) > 1
+            rows = _quoted_rows(lines, delimiter, file.name, 0, padded)
         yield from grid_batches(rows, file.name, "line", expected, ragged=delimiter == "\t")
+
+
+def _ahead(lines: Iterator[str], count: int) -> list[str]:
+    taken, size = [], 0
+    for line in itertools.islice(lines, count):
+        taken.append(line)
+        if (size := size + len(line)) > _SAMPLE_CHARACTERS:
+            break
+    return taken
 
 
 def _delimiter(sample: list[str], suffix: str, expected: Collection[str]) -> str:
     """The one that reveals a known header, else the one that cuts rows most evenly."""
-    keys = {name_key(name) for name in expected if not name.isdecimal()}
+    lines = [line[:_SAMPLE_CHARACTERS] for line in sample if line.strip()]
 
     def merit(delimiter: str) -> tuple[int, float]:
-        quoting = csv.QUOTE_NONE if delimiter == "\t" else csv.QUOTE_MINIMAL
-        rows = [row for row in csv.reader(sample, delimiter=delimiter, quoting=quoting) if row]
-        known = max((sum(name_key(c) in keys for c in row) for row in rows[:10]), default=0)
+        rows = list(csv.reader(lines, delimiter=delimiter))
+        if delimiter == "\t" and all("\t" in line for line in lines):
+            rows = [line.split("\t") for line in lines]  # its quotes may be bare
+        known = max(known_names(row, expected) for row in rows[:10])
         width = usual_width(rows)
-        # Prose has commas, semicolons and bars of its own, but no tabs.
+        # Prose has no tabs. It has the other marks, but unevenly and with a space behind them.
         even = sum(len(row) > 1 if delimiter == "\t" else len(row) == width > 1 for row in rows)
-        share = even / max(len(rows), 1)
-        spaced = sum(cell[:1] == " " for row in rows for cell in row[1:]) / max(len(rows), 1)
-        return known * (known > 1), share * (share > 0.5) - min(spaced, 1) / 4 * (share > 0.5)
+        spaced = sum(any(cell[:1] == " " for cell in row[1:]) for row in rows)
+        fit = (even - spaced / 4) / len(rows) if even > len(rows) / 2 else 0
+        return known if known > 1 else 0, fit
 
-    default = "," if suffix == ".csv" else "\t"
-    best = max(_DELIMITERS, key=merit)
-    first = next((line for line in sample if line.strip()), "")
-    alone = name_key(first.strip('"\n')) in keys
-    return best if any(merit(best)) and not (alone and not merit(best)[0]) else default
+    if lines and not known_names([lines[0].strip('"\n')], expected):
+        best = max(_DELIMITERS, key=merit)
+        if any(merit(best)):
+            return best
+    return "," if suffix == ".csv" else "\t"
 
 
-def _quoted_rows(lines: Iterable[str], delimiter: str, name: str, before: int) -> Iterator[Row]:
-    reader = csv.reader(lines, delimiter=delimiter, strict=True)
+def _quoted_rows(
+    lines: Iterable[str], delimiter: str, name: str, before: int, padded: bool = False
+) -> Iterator[Row]:
+    reader = csv.reader(lines, delimiter=delimiter, strict=True, skipinitialspace=padded)
     start = before + 1
     try:
         for cells in reader:
@@ -81,7 +97,7 @@ def _tab_rows(lines: Iterator[str], name: str) -> Iterator[Row]:
     number = 0
     for line in lines:
         if '"' in line:
-            ahead = [line, *itertools.islice(lines, _QUOTING_LINES)]
+            ahead = [line, *_ahead(lines, _QUOTING_LINES)]
             lines = itertools.chain(ahead, lines)
             if _is_quoted(ahead, number == 0):
                 yield from _quoted_rows(lines, "\t", name, number)
@@ -97,8 +113,8 @@ def _is_quoted(lines: list[str], from_the_top: bool) -> bool:
     text, end, records = "".join(lines), 0, 0
     while match := _TAB_RECORD.match(text, end):
         end, records = match.end(), records + 1
-    cut_short = len(lines) > _QUOTING_LINES and end > len(text) // 2 and text[end:].count('"') % 2
-    if end < len(text) and not cut_short:
+    # The lines may stop inside a cell that has line breaks.
+    if end < len(text) and not (end > len(text) // 2 and _OPEN_RECORD.fullmatch(text, end)):
         return False
     if records < text.count("\n", 0, end):
         # Two stray quotes look like one cell with line breaks, yet each line is a full row.

@@ -2,7 +2,6 @@
 
 import hashlib
 import io
-import lzma
 import os
 import re
 import zipfile
@@ -16,9 +15,12 @@ from typing import TYPE_CHECKING, Any
 from ..errors import PairsmithError
 from ..ledger import SourceRecord
 from ..settings import Source
+from ..storage import is_url, open_storage
+from ..terminal import clip
+from .decoding import Utf8
 from .hub import HUB_ID
-from .limits import RECORD_BYTES, check_expansion, record_too_large
-from .streams import COMPRESSED, HEAD_BYTES, decompressed, encoding_of
+from .limits import RECORD_BYTES, WHOLE_FILE_BYTES, check_expansion, check_whole, record_too_large
+from .streams import COMPRESSED, HEAD_BYTES, decompressed
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -28,12 +30,15 @@ _FILE_NAME = re.compile(
 )
 _NOT_DATA = re.compile(
     r"(.*/)?(\.[^/]*|__MACOSX)(/.*)?"
-    r"|(.*/)?((readme|licen[cs]e|source|_about)(\.txt|\.md)?|~\$[^/]*|_SUCCESS"
-    r"|(pairsmith|state|dataset_infos?|dataset_dict)\.json)",
-    re.I,
+    r"|(.*/)?((?i:readme|licen[cs]e)|SOURCE|_about|_SUCCESS)(\.txt|\.md)?"
+    r"|(.*/)?(~\$[^/]*|(pairsmith|state|dataset_infos?|dataset_dict)\.json)"
 )
+_SECRETS = re.compile(r"(?<=://)[^/\s]*@|\?\w[\w-]*=[^\s'\"]*")
 _WHOLE_CHECKSUM_BYTES = 256 << 20
+_WHOLE_REMOTE_CHECKSUM_BYTES = 16 << 20
 _CHECKSUM_SAMPLES = 16
+_LISTED_FILES = 100
+_FURTHER = "all further files"
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,7 @@ class SourceFile:
     name: str
     """The path below the folder, glob or archive that the user gave."""
     size: int
+    """Bytes as stored."""
     member: str | None = None
     """The file's path inside `url`, if that is a zip archive."""
 
@@ -70,27 +76,29 @@ class SourceFile:
                     archive = stack.enter_context(zipfile.ZipFile(stream))
                     stream = stack.enter_context(archive.open(self.member))
                 yield stream
-        except (OSError, EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile) as error:
-            reason = getattr(error, "strerror", None) or error
+        except (OSError, EOFError, NotImplementedError, zlib.error, zipfile.BadZipFile) as error:
             raise PairsmithError(
-                f"{self.name} cannot be read: {reason}. If it is damaged, fetch it again."
+                f"{self.name} cannot be read: {_reason(error)}. If it is damaged, fetch it again."
             ) from None
 
     @contextmanager
     def open(self) -> Iterator[io.BufferedReader]:
         """The decompressed bytes."""
         with self.stored() as stream:
-            yield decompressed(stream, self.name)
+            yield decompressed(stream, self.name, self.size)
 
     @contextmanager
-    def text(self, newline: str | None = None) -> Iterator[io.TextIOWrapper]:
-        """The decoded text. `newline` is as for `open`."""
+    def text(self) -> Iterator[io.TextIOWrapper]:
+        """The decoded text, with each kind of line end as a line feed."""
         with self.open() as stream:
-            encoding = encoding_of(stream.peek(HEAD_BYTES))
             try:
-                yield io.TextIOWrapper(stream, encoding, newline=newline)
-            except UnicodeError as error:
-                raise PairsmithError(f"{self.name}: {error}. Save it as UTF-8.") from None
+                yield io.TextIOWrapper(io.BufferedReader(Utf8(stream, self.name)), "utf-8")
+            except UnicodeDecodeError as error:
+                near = error.object[max(error.start - 40, 0) : error.start + 20]
+                raise PairsmithError(
+                    f"{self.name} is damaged or mixes encodings, near "
+                    f"{clip(near.decode(error.encoding, 'replace'), 60)!r}. Save it as UTF-8."
+                ) from None
 
     def read_text(self) -> str:
         with self.text() as stream:
@@ -99,17 +107,35 @@ class SourceFile:
             raise record_too_large(self.name)
         return text
 
+    def read_bytes(self) -> bytes:
+        """For formats that can only be parsed whole."""
+        with self.open() as stream:
+            content = stream.read(WHOLE_FILE_BYTES + 1)
+        check_whole(self.name, len(content))
+        return content
+
     def record(self, runtime: "Runtime") -> None:
-        """Note the checksum. A huge file is sampled, so that `--limit` need not read it all."""
+        """Note the checksum in the ledger. Files past the first hundred share one entry."""
+        sources, checksum = runtime.ledger.sources, self._checksum()
+        if len(sources) < _LISTED_FILES:
+            runtime.ledger.read(SourceRecord(self.name, checksum))
+            return
+        earlier = sources.pop().checksum if sources[-1].name == _FURTHER else ""
+        chained = hashlib.sha256(f"{earlier} {self.name!a} {checksum}".encode()).hexdigest()
+        runtime.ledger.read(SourceRecord(_FURTHER, f"chained-sha256:{chained}"))
+
+    def _checksum(self) -> str:
+        """A huge file is sampled, so that `--limit` need not read it all."""
+        whole = _WHOLE_REMOTE_CHECKSUM_BYTES if is_url(self.url) else _WHOLE_CHECKSUM_BYTES
         with self.stored() as stream:
-            if self.size <= _WHOLE_CHECKSUM_BYTES:
-                kind, digest = "sha256", hashlib.file_digest(stream, "sha256")
-            else:
-                kind, digest = "sampled-sha256", hashlib.sha256(str(self.size).encode())
-                for sample in range(1 if self.member else _CHECKSUM_SAMPLES):
-                    stream.seek((self.size - HEAD_BYTES) * sample // (_CHECKSUM_SAMPLES - 1))
-                    digest.update(stream.read(HEAD_BYTES))
-        runtime.ledger.read(SourceRecord(self.name, f"{kind}:{digest.hexdigest()}"))
+            if self.size <= whole:
+                return f"sha256:{hashlib.file_digest(stream, 'sha256').hexdigest()}"
+            digest = hashlib.sha256(str(self.size).encode())
+            # Seeking in a zip archive's member would decompress it.
+            for sample in range(1 if self.member else _CHECKSUM_SAMPLES):
+                stream.seek((self.size - HEAD_BYTES) * sample // (_CHECKSUM_SAMPLES - 1))
+                digest.update(stream.read(HEAD_BYTES))
+        return f"sampled-sha256:{digest.hexdigest()}"
 
 
 def is_hub_id(value: object) -> bool:
@@ -126,21 +152,21 @@ def find_files(source: Source, suffixes: Collection[str] | None = None) -> list[
     """
     if not isinstance(source, str | os.PathLike):
         raise PairsmithError(f"Expected a file or folder, but got a {type(source).__name__}.")
-    shown = re.sub(r"(?<=://)[^/]*@|(?<=\w)\?\w+=.*", "", os.fspath(source))
+    shown = _SECRETS.sub("", os.fspath(source))
     try:
         files, named = _listed(os.fspath(source))
-    except (OSError, ImportError, ValueError) as error:
-        reason = getattr(error, "strerror", None) or str(error).replace(os.fspath(source), shown)
-        raise PairsmithError(f"{shown} cannot be read: {reason}.") from None
+    except PairsmithError:
+        raise
+    except Exception as error:  # each storage client has errors of its own
+        raise PairsmithError(f"{shown} cannot be read: {_reason(error)}.") from None
     if named and not files:
-        raise PairsmithError(f"{shown} does not exist. Check the path.")
+        raise PairsmithError(f"{shown} does not exist as a file or folder. Check the path.")
     found = []
     for file in files:
-        if named and file.suffix != ".zip":
-            found.append(file)
-            continue
         for inner in _members(file, len(files) > 1) if file.suffix == ".zip" else [file]:
-            if not _NOT_DATA.fullmatch(inner.name) and (not suffixes or inner.suffix in suffixes):
+            asked = named and not inner.member
+            fits = asked or not suffixes or inner.suffix in suffixes
+            if (asked and len(files) == 1) or (fits and not _NOT_DATA.fullmatch(inner.name)):
                 found.append(inner)
     if not found:
         kinds = f" Expected {', '.join(filter(None, suffixes))} files." if suffixes else ""
@@ -157,18 +183,23 @@ def read_files(
         yield file
 
 
-def _open(url: str) -> Any:
-    import fsspec
+def _reason(error: Exception) -> str:
+    return _SECRETS.sub("", str(getattr(error, "strerror", None) or error)).rstrip(".")
 
-    return fsspec.open(url, "rb", expand=False) if "://" in url else Path(url).open("rb")
+
+def _open(url: str) -> Any:
+    if not is_url(url):
+        return Path(url).open("rb")
+    storage, path = open_storage(url)
+    return storage.open(path, "rb")
 
 
 def _listed(location: str) -> tuple[list[SourceFile], bool]:
     """The files, and whether the user named them rather than their folder."""
-    import fsspec
-
-    remote = "://" in location
-    storage, path = fsspec.url_to_fs(location if remote else Path(location).expanduser().absolute())
+    remote = is_url(location)
+    # Not `resolve`: a link's own name is the one that tells the format.
+    local = os.path.abspath(os.path.expanduser(location))  # noqa: PTH100, PTH111
+    storage, path = open_storage(location if remote else local)
     if storage.isfile(path):
         name = PurePosixPath(path.partition("?")[0] if remote else path).name
         return [SourceFile(location if remote else path, name, storage.size(path) or 0)], True
@@ -195,4 +226,6 @@ def _members(archive: SourceFile, prefixed: bool) -> list[SourceFile]:
     if any(member.flag_bits & 1 for member in members):
         raise PairsmithError(f"{archive.name} needs a password. Unpack it first.")
     prefix = f"{archive.name}/" if prefixed else ""
-    return [SourceFile(archive.url, prefix + m.filename, m.file_size, m.filename) for m in members]
+    return [
+        SourceFile(archive.url, prefix + m.filename, m.compress_size, m.filename) for m in members
+    ]

@@ -23,12 +23,15 @@ def grid_batches(
 ) -> Iterator[Batch]:
     """`ragged` lets a headerless file's rows run on past the usual width."""
     filled = (row for row in rows if any(map(str.strip, row[1])))
-    if not (top := list(itertools.islice(filled, _TOP_ROWS))):
+    top = []
+    for number, cells in itertools.islice(filled, _TOP_ROWS):
+        if len(cells) > COLUMNS:
+            raise PairsmithError(f"{origin} has over {COLUMNS:,} columns. Check its format.")
+        top.append((number, cells))
+    if not top:
         return
     start, header = _header(top, origin, unit, expected)
-    width = len(header) if header else usual_width([cells for _, cells in top[start:]])
-    if width > COLUMNS:
-        raise PairsmithError(f"{origin} has over {COLUMNS:,} columns. Check its format.")
+    width = len(header) if header else usual_width([cells for _, cells in top])
     names = _names(header or [""] * width, origin, expected)
     numbers: list[int] = []
     block: list[list[str]] = []
@@ -53,6 +56,12 @@ def grid_batches(
         yield _batch(names, block, origin, numbers, unit, bool(header))
 
 
+def known_names(cells: Iterable[str], expected: Collection[str]) -> int:
+    """How many different expected names are among the cells."""
+    keys = {name_key(name) for name in expected if not name.isdecimal()}
+    return len(keys.intersection(name_key(cell) for cell in cells if len(cell) < 200))
+
+
 def usual_width(rows: Sequence[Sequence[str]]) -> int:
     """The commonest number of cells, and of two as common the greater."""
     counts = Counter(map(len, rows))
@@ -70,27 +79,20 @@ def _header(
     top: list[Row], origin: str, unit: str, expected: Collection[str]
 ) -> tuple[int, list[str] | None]:
     """Where the data starts, and the header if there is one. Titles above it are passed over."""
-    keys = {name_key(name) for name in expected if not name.isdecimal()}
     rows = [[cell.strip() for cell in cells if cell.strip()] for _, cells in top]
     width = usual_width(rows)
-    first = next(at for at, cells in enumerate(rows) if len(cells) >= min(width, 2))
-    for at, cells in enumerate(rows):
-        known = sum(name_key(cell) in keys for cell in cells)
-        if known and at >= first and (known == len(cells) or known > 1 or _all_names(cells)):
-            if at == first or known > 1:
-                return at + 1, top[at][1]
-        if at >= first and len(cells) >= width:
-            first = at if _all_names(cells) else first
-            break
-    if not _all_names(rows[first]):
+    full = [at for at, cells in enumerate(rows) if len(cells) >= width]
+    for at, cells in enumerate(rows[: full[:2][-1] + 1]):
+        known = known_names(cells, expected)
+        if known > 1 or (known and at == full[0] and _all_names(cells)):
+            return at + 1, top[at][1]
+    first, below = rows[full[0]], rows[full[0] + 1 :]
+    if not _all_names(first) or any(name.isdecimal() for name in expected):
         return 0, None
-    below = rows[first + 1 :]
-    if sum(map(_all_names, below)) * 5 <= len(below):
-        return first + 1, top[first][1]
-    if any(name.isdecimal() for name in expected):
-        return 0, None
+    if " " not in "".join(first) and sum(map(_all_names, below)) * 5 <= len(below):
+        return full[0] + 1, top[full[0]][1]
     raise PairsmithError(
-        f"{origin}, {unit} {top[first][0]} ({clip(', '.join(rows[first]), 60)}) could be a header "
+        f"{origin}, {unit} {top[full[0]][0]} ({clip(', '.join(first), 60)}) could be a header "
         "or data. If it is a header, give the columns by name; if not, by number, or add a header."
     )
 

@@ -1,10 +1,9 @@
 """Datasets on the Hugging Face Hub, named as `owner/name[:config[:split]][@revision]`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from typing import Any
 
 from ..errors import PairsmithError, unknown_name
 from ..ledger import Ledger, SourceRecord
@@ -47,15 +46,20 @@ class HubDataset:
         with self.explained():
             return list(get_dataset_config_names(self.repo, revision=self.revision))
 
-    def streams(self) -> Mapping[str, Any]:
-        """An `IterableDataset` for each split, or for the one that was named."""
-        from datasets import load_dataset
+    def files(self) -> dict[str, list[str]]:
+        """The URLs of each split's files, or of the named split's.
+
+        They go to the readers of local files: `datasets` would turn `NA` or `007` in a CSV file
+        into something else.
+        """
+        from datasets import load_dataset_builder
 
         with self.explained():
-            splits = load_dataset(self.repo, self.config, revision=self.revision, streaming=True)
+            builder = load_dataset_builder(self.repo, self.config, revision=self.revision)
+        splits = {str(name): list(urls) for name, urls in builder.config.data_files.items()}
         if self.split and self.split not in splits:
-            raise unknown_name(f"split of {self.repo} named", self.split, map(str, splits))
-        return {str(name): rows for name, rows in splits.items() if self.split in (None, name)}
+            raise unknown_name(f"split of {self.repo} named", self.split, splits)
+        return {name: urls for name, urls in splits.items() if self.split in (None, name)}
 
     @contextmanager
     def explained(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 import itertools
 import json
-import re
+import reprlib
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -10,33 +10,20 @@ import orjson
 
 from ..arrays import spans
 from ..errors import PairsmithError
-from ..terminal import clip
 from .batch import Batch
 from .blocks import line_blocks
 from .files import SourceFile
-from .limits import BATCH_ROWS, COLUMNS, WHOLE_FILE_BYTES
-from .streams import HEAD_BYTES
+from .limits import BATCH_ROWS, COLUMNS, RECORD_BYTES, WHOLE_FILE_BYTES, check_whole
 
 
 def json_batches(file: SourceFile) -> Iterator[Batch]:
     """The content tells which of the two forms it is, as `.json` is used for both."""
     with file.text() as stream:
-        head = stream.read(HEAD_BYTES).lstrip()
-    first, _, rest = head.partition("\n")
-    closed = first.rstrip().endswith(("}", "]")) and not rest.lstrip().startswith((",", "]"))
-    if (closed and rest.strip()) or (file.suffix != ".json" and not re.match(r"\[|{\s*$", first)):
-        return _lines(file)
-    return (
-        _lines(file)
-        if head[:1] == "{" and len(first) > HEAD_BYTES // 2 and _has_lines(file)
-        else _document(file)
-    )
-
-
-def _has_lines(file: SourceFile) -> bool:
-    with file.text() as stream:
-        stream.readline(WHOLE_FILE_BYTES)
-        return stream.read(1) == "{"
+        top = filter(None, map(str.strip, iter(lambda: stream.readline(RECORD_BYTES), "")))
+        first, second = next(top, ""), next(top, "")
+    rows = first.endswith(("}", "]", '"')) and first[0] == second[:1]
+    claimed = file.suffix != ".json" and first != "{" and not first.startswith("[")
+    return _lines(file) if rows or claimed else _document(file)
 
 
 def _lines(file: SourceFile) -> Iterator[Batch]:
@@ -49,18 +36,14 @@ def _lines(file: SourceFile) -> Iterator[Batch]:
             except orjson.JSONDecodeError:
                 numbers = [n for n in numbers if lines[n - first].strip()]
                 records = [_parse(lines[n - first], file.name, n) for n in numbers]
-            if records:
-                yield _batch(records, known, file.name, numbers, "line")
+            for span in spans(len(records), BATCH_ROWS):
+                yield _batch(records[span], known, file.name, numbers[span], "line")
 
 
 def _document(file: SourceFile) -> Iterator[Batch]:
     with file.text() as stream:
         text = stream.read(WHOLE_FILE_BYTES + 1)
-    if len(text) > WHOLE_FILE_BYTES:
-        raise PairsmithError(
-            f"{file.name} is one JSON document of over {WHOLE_FILE_BYTES >> 20} MB. "
-            "Save it as JSON Lines or parquet, which are read a little at a time."
-        )
+    check_whole(file.name, len(text))
     records = _records(_parse(text, file.name, 1)) if text.strip() else []
     del text
     known: dict[str, None] = {}
@@ -74,10 +57,12 @@ def _records(document: Any) -> list[Any]:
     if not isinstance(document, dict):
         return document if isinstance(document, list) else [document]
     values = list(document.values())
+    if values and all(isinstance(v, dict) and "".join(v).isdecimal() for v in values):
+        values = [list(column.values()) for column in values]  # as pandas writes a table
     lists = [value for value in values if isinstance(value, list)]
     if len(lists) == 1 and lists[0] and isinstance(lists[0][0], dict):
         return lists[0]
-    if lists == values and len(set(map(len, lists))) == 1:
+    if len(lists) == len(values) and len(set(map(len, lists))) == 1:
         return [dict(zip(document, row, strict=True)) for row in zip(*lists, strict=True)]
     return [document]
 
@@ -105,7 +90,7 @@ def _batch(
         for number, record in zip(numbers, records, strict=True):
             if isinstance(record, dict) != headed or not isinstance(record, dict | list | str):
                 raise PairsmithError(
-                    f"{name}, {unit} {number} is {clip(repr(record), 60)}. "
+                    f"{name}, {unit} {number} is {reprlib.repr(record)}. "
                     'Each row must be an object, such as {"text": "..."}.'
                 )
         cells = ([record] if isinstance(record, str) else record for record in records)

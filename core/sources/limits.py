@@ -2,11 +2,12 @@
 
 from ..errors import PairsmithError
 
-RECORD_BYTES = 64 << 20
-"""One line, row or text file."""
+RECORD_BYTES = 32 << 20
+"""One line, cell or text file."""
 WHOLE_FILE_BYTES = 512 << 20
 """A format that can only be parsed whole: a JSON document or a workbook, uncompressed."""
-COLUMNS = 10_000
+COLUMNS = 5000
+SHEET_CELLS = 30_000_000
 EXPANSION = 500
 """How many times its size a compressed file may expand, once past `FREE_EXPANSION_BYTES`."""
 FREE_EXPANSION_BYTES = 64 << 20
@@ -22,9 +23,17 @@ def record_too_large(where: str) -> PairsmithError:
     )
 
 
+def check_whole(name: str, size: int) -> None:
+    if size > WHOLE_FILE_BYTES:
+        raise PairsmithError(
+            f"{name} holds over {WHOLE_FILE_BYTES >> 20} MB in a form that can only be read whole. "
+            "Save it as JSON Lines, CSV or plain parquet."
+        )
+
+
 def check_expansion(name: str, stored: int, expanded: int) -> None:
     if expanded > max(FREE_EXPANSION_BYTES, EXPANSION * stored):
         raise PairsmithError(
             f"{name} expands to more than {EXPANSION} times its size, which real text does not. "
-            "If you trust it, unpack it first."
+            "If you trust it, save it uncompressed."
         )

@@ -1,15 +1,15 @@
 """Sources that hold one text a line."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from ..errors import PairsmithError
 from ..settings import Source
-from .blocks import line_blocks
-from .files import SourceFile, find_files, read_files
-from .tables import is_table, read_table, source_name
+from .batch import Batch
+from .files import SourceFile, find_files, is_hub_id
+from .tables import is_table, line_batches, read_table, source_name
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -47,12 +47,21 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def _lines(source: Source | SourceFile, runtime: "Runtime") -> Iterator[Lines]:
-    if is_table(source):
-        for batch in read_table(source, runtime, _COLUMNS):
-            name = batch.names[0] if len(batch.names) == 1 else batch.pick(None, _COLUMNS)
-            yield Lines(batch.strings(name), batch.origin, batch.positions[0])
+    for batch in text_batches(source, runtime, _COLUMNS):
+        name = batch.names[0] if len(batch.names) == 1 else batch.pick(None, _COLUMNS)
+        yield Lines(batch.strings(name), batch.origin, int(batch.positions[0]))
+
+
+def text_batches(
+    source: Source | SourceFile, runtime: "Runtime", expected: Collection[str]
+) -> Iterator[Batch]:
+    """The rows of a source's tables, and the lines of its other files as a column `text`."""
+    if not isinstance(source, str | os.PathLike | SourceFile) or is_hub_id(source):
+        yield from read_table(source, runtime, expected)
         return
-    for file in read_files(source, runtime):
-        with file.text() as stream:
-            for first, texts in line_blocks(stream, file.name):
-                yield Lines(texts, file.name, first)
+    for file in [source] if isinstance(source, SourceFile) else find_files(source):
+        if is_table(file):
+            yield from read_table(file, runtime, expected)
+        else:
+            file.record(runtime)
+            yield from line_batches(file)

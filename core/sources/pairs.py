@@ -1,6 +1,10 @@
 """A table of (anchor, positive) pairs."""
 
+import ast
+import json
+import reprlib
 from collections import defaultdict
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +14,6 @@ import pyarrow as pa
 from ..arrays import Ints, Mask
 from ..errors import PairsmithError
 from ..settings import Source
-from ..terminal import clip
 from .batch import Batch, as_text, name_key
 from .columns import TextColumn
 from .tables import read_table
@@ -24,6 +27,7 @@ POSITIVES = (
     *("passage", "sentence2", "text2", "question2", "document_text", "target", "context"),
 )
 LABELS = ("label", "relevant", "relevance", "is_duplicate")
+_LIST_OPENINGS = ("['", '["')
 _VERDICTS = {
     **dict.fromkeys(("true", "yes", "y", "relevant", "positive"), "1"),
     **dict.fromkeys(("false", "no", "n", "notrelevant", "irrelevant", "negative"), "0"),
@@ -43,6 +47,8 @@ class Pairs:
     """The input record that each pair came from, counted from 1."""
     splits: dict[str, Ints]
     """The pairs in each of the source's own splits. Empty unless it has several."""
+    columns: tuple[str, str]
+    """The columns that were read as anchor and positive."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -90,6 +96,7 @@ def read_pairs(
         groups.finish() if group else None,
         np.concatenate(rows),
         {str(name): np.concatenate(parts) for name, parts in splits.items()} if own else {},
+        (first, second),
     )
 
 
@@ -98,7 +105,8 @@ def _text_columns(batch: Batch, anchor: str | None, positive: str | None) -> tup
     first = batch.pick(anchor, ()) if anchor else batch.find(*ANCHORS)
     second = batch.pick(positive, ()) if positive else batch.find(*POSITIVES)
     others = [name for name in batch.names if name != batch.find(*LABELS)]
-    if len(others) == 2:
+    # One usual name beside an unknown one means that a column is missing or misspelled.
+    if len(others) == 2 and not batch.find("id") and (anchor or positive or not (first or second)):
         first = first or next(name for name in others if name != second)
         second = second or next(name for name in others if name != first)
     first = first or batch.pick(None, ANCHORS, "--anchor")
@@ -114,12 +122,27 @@ def _text_columns(batch: Batch, anchor: str | None, positive: str | None) -> tup
 def _flattened(batch: Batch, name: str) -> tuple[Ints, list[str]]:
     """Each positive, and its row. An empty list gives one blank, so that its row is counted."""
     values = batch.values(name)
-    if set(map(type, values)) == {str}:
+    if all(isinstance(value, str) and not value.startswith(_LIST_OPENINGS) for value in values):
         return np.arange(len(batch)), list(values)
+    values = [_unquoted(value) if isinstance(value, str) else value for value in values]
     lists = [(value or [None]) if isinstance(value, list) else [value] for value in values]
     owners = np.repeat(np.arange(len(batch)), list(map(len, lists)))
     items = [item for each in lists for item in each]
-    return owners, [_passage(item, batch, row) for item, row in zip(items, owners, strict=True)]
+    return owners, [
+        _passage(item, batch, row) for item, row in zip(items, owners.tolist(), strict=True)
+    ]
+
+
+def _unquoted(cell: str) -> str | list[str]:
+    """The texts of a cell that is exactly a list of them, as JSON or Python writes one."""
+    for parse in (json.loads, ast.literal_eval) if cell.startswith(_LIST_OPENINGS) else ():
+        with suppress(ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
+            items = parse(cell)
+            # numpy writes no commas, and Python would read its items as one.
+            exact = parse is json.loads or repr(items) == cell
+            if exact and isinstance(items, list) and all(isinstance(item, str) for item in items):
+                return items
+    return cell
 
 
 def _passage(item: Any, batch: Batch, row: int) -> str:
@@ -127,7 +150,7 @@ def _passage(item: Any, batch: Batch, row: int) -> str:
         return " ".join(filter(None, (as_text(item.get("title")), item["text"])))
     if isinstance(item, dict | list | bytes):
         raise PairsmithError(
-            f"{batch.where(row)}: the positive is {clip(repr(item), 60)}. "
+            f"{batch.where(row)}: the positive is {reprlib.repr(item)}. "
             "Give a text or a list of texts."
         )
     return as_text(item)

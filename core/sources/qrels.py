@@ -1,5 +1,6 @@
 """Relevance judgements, in BEIR's three columns or TREC's four."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -24,6 +25,8 @@ _QUERY = ("query-id", "qid", "query", "topic")
 _DOCUMENT = ("corpus-id", "doc-id", "document-id", "docno", "pid", "did", "document")
 _SCORE = ("score", "relevance", "rel", "label", "grade")
 EXPECTED = (*_QUERY, *_DOCUMENT, *_SCORE)
+_SPACED = re.compile(r"(?!.*\t.*\t)[^\s,;|]+(\s+\S*[^\s,;|]){1,2}\s+-?[\d.]+")
+_NUMBER = r"^0*(\d+)(\.0+)?$"
 
 
 @dataclass(frozen=True)
@@ -38,10 +41,8 @@ class Judgements:
 def qrels_batches(file: SourceFile, runtime: "Runtime") -> Iterator[Batch]:
     if file.suffix in (".csv", ".tsv") or file.suffix not in TABLE_SUFFIXES:
         with file.text() as stream:
-            head = [line.strip() for line in stream.read(4096).splitlines()[:-1] or [""]]
-        if not any(mark in line for line in head for mark in ",;|") and any(
-            len(line.split()) > len(line.split("\t")) and line[-1].isdigit() for line in head[-1:]
-        ):
+            head = [line.strip() for line in stream.read(4096).splitlines() if line.strip()]
+        if sum(bool(_SPACED.fullmatch(line)) for line in head) > len(head) / 2:
             return _spaced(file, runtime)
     return read_table(file, runtime, EXPECTED)
 
@@ -94,9 +95,12 @@ def _positions(
     asked = pc.utf8_trim_whitespace(pa.concat_arrays(parts)).cast(ids.type)
     found = pc.index_in(asked, ids)
     if found.null_count:
-        # A column of numbers that once had a gap is exported as 7.0.
-        whole = pc.replace_substring_regex(asked, r"^(\d+)\.0+$", r"\1")
-        found = pc.coalesce(found, pc.index_in(whole, ids))
+        # An id that was stored as a number has lost the zeros of 007, or gained that of 7.0.
+        asked_numbers, numbers = (
+            pc.replace_substring_regex(i, _NUMBER, r"\1") for i in (asked, ids)
+        )
+        if pc.count_distinct(numbers) == pc.count_distinct(ids):
+            found = pc.index_in(asked_numbers, numbers)
     if found.null_count:
         row = pc.index(found.is_null(), True).as_py()
         missing, others = asked[row].as_py(), found.null_count - 1

@@ -1,4 +1,4 @@
-"""From stored bytes to decompressed bytes, and from those to text."""
+"""From stored bytes to decompressed bytes."""
 
 import io
 import re
@@ -13,7 +13,7 @@ HEAD_BYTES = 1 << 18
 def _gzip(stored: IO[bytes]) -> Any:
     from isal.igzip import IGzipFile
 
-    return IGzipFile(fileobj=stored)
+    return IGzipFile(fileobj=stored)  # type: ignore[no-untyped-call]
 
 
 def _bzip2(stored: IO[bytes]) -> Any:
@@ -44,38 +44,30 @@ COMPRESSED = (".gz", ".gzip", ".bz2", ".xz", ".zst", ".zstd")
 
 
 class _Expanding(io.RawIOBase):
-    """A decompressing stream that stops when its output outgrows its input."""
+    """A stream that stops when its output outgrows what was stored."""
 
-    def __init__(self, stream: Any, stored: IO[bytes], name: str) -> None:
-        self._stream, self._stored, self._name = stream, stored, name
+    def __init__(self, stream: Any, stored: IO[bytes], name: str, size: int) -> None:
+        self._stream, self._stored, self._name, self._size = stream, stored, name, size
         self._expanded = 0
 
     def readable(self) -> bool:
         return True
 
     def readinto(self, buffer: Any) -> int:
-        count: int = self._stream.readinto(buffer)
+        try:
+            count: int = self._stream.readinto(buffer)
+        except Exception as error:  # each codec has errors of its own
+            raise OSError(str(error)) from None
         self._expanded += count
-        check_expansion(self._name, self._stored.tell(), self._expanded)
+        check_expansion(self._name, min(self._stored.tell(), self._size), self._expanded)
         return count
 
 
-def decompressed(stored: Any, name: str) -> io.BufferedReader:
+def decompressed(stored: Any, name: str, size: int) -> io.BufferedReader:
     """The content of a seekable stream. Its first bytes tell the codec, as names often lie."""
     magic = stored.read(10)
     stored.seek(0)
     for pattern, codec in _CODECS.items():
         if re.match(pattern, magic):
-            return io.BufferedReader(_Expanding(codec(stored), stored, name), HEAD_BYTES)
+            return io.BufferedReader(_Expanding(codec(stored), stored, name, size), HEAD_BYTES)
     return io.BufferedReader(stored, HEAD_BYTES)
-
-
-def encoding_of(head: bytes) -> str:
-    """UTF-8, UTF-16 or Windows-1252, judged by a file's first bytes."""
-    from charset_normalizer import from_bytes
-
-    if len(head) >= HEAD_BYTES:  # the cut may fall inside a character
-        head = head[: len(head.rstrip(bytes(range(0x80, 0x100)))) & ~1]
-    found = from_bytes(head, cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"], threshold=100.0)
-    names = {name for match in found for name in match.could_be_from_charset}
-    return "utf-8-sig" if "utf_8" in names or not names else found[0].encoding

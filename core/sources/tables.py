@@ -1,34 +1,31 @@
 """Any table, a batch of rows at a time."""
 
-import io
+import itertools
 import os
 import re
-import zipfile
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
-
-import pyarrow as pa
+from typing import TYPE_CHECKING
 
 from ..errors import PairsmithError
 from ..ledger import SourceRecord
 from ..settings import Rows, Source
-from .batch import Batch, as_text
+from .batch import Batch
+from .blocks import line_blocks
+from .columnar import columnar_batches, numbered
 from .delimited import delimited_batches
 from .files import SourceFile, find_files, is_hub_id, read_files
-from .grid import grid_batches
 from .hub import HubDataset
 from .jsonrows import json_batches
-from .limits import BATCH_BYTES, BATCH_ROWS, WHOLE_FILE_BYTES, check_expansion
-from .streams import COMPRESSED
+from .workbook import workbook_batches
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
 
 _JSON = (".jsonl", ".ndjson", ".json")
-_ARROW = (".parquet", ".arrow", ".feather")
+_COLUMNAR = (".parquet", ".arrow", ".feather")
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
-TABLE_SUFFIXES = (".csv", ".tsv", *_JSON, *_ARROW, *_WORKBOOKS)
+TABLE_SUFFIXES = (".csv", ".tsv", *_JSON, *_COLUMNAR, *_WORKBOOKS)
 _SPLIT = re.compile(r"(?<![a-z])(train|validation|valid|val|dev|test)(?![a-z])")
 
 
@@ -85,98 +82,39 @@ def _batches(
     if is_hub_id(source):
         source = HubDataset.parse(str(source))
     if isinstance(source, HubDataset):
-        dataset = source.pinned(runtime.ledger)
-        for split, rows in dataset.streams().items():
-            with dataset.explained():
-                yield from _dataset_batches(rows, f"{dataset.repo} ({split})", split)
+        yield from _hub_batches(source.pinned(runtime.ledger), expected)
     elif isinstance(source, Rows | Mapping):
         for name, rows in source.items() if isinstance(source, Mapping) else [(None, source)]:
             runtime.ledger.read(SourceRecord("Dataset", getattr(rows, "_fingerprint", None)))
-            yield from _dataset_batches(rows, "Dataset", name and str(name))
+            tables = rows.with_format("arrow").iter(batch_size=1000)
+            yield from (replace(b, split=name and str(name)) for b in numbered(tables, "Dataset"))
     else:
         suffixes = TABLE_SUFFIXES if is_table(source) else None
         for file in read_files(source, runtime, suffixes):
             for batch in _file_batches(file, expected):
-                yield replace(batch, split=split_in(file.name))
+                yield replace(batch, split=split_in(batch.origin))
+
+
+def _hub_batches(dataset: HubDataset, expected: Collection[str]) -> Iterator[Batch]:
+    for split, urls in dataset.files().items():
+        for file in itertools.chain.from_iterable(map(find_files, urls)):
+            named = replace(file, name=f"{dataset.repo}/{file.name}")
+            batches = (
+                line_batches(named) if file.suffix == ".txt" else _file_batches(named, expected)
+            )
+            yield from (replace(batch, split=split) for batch in batches)
+
+
+def line_batches(file: SourceFile) -> Iterator[Batch]:
+    """A text file as a table with the one column `text`, blank lines included."""
+    with file.text() as stream:
+        for first, lines in line_blocks(stream, file.name):
+            yield Batch({"text": lines}, file.name, range(first, first + len(lines)), "line")
 
 
 def _file_batches(file: SourceFile, expected: Collection[str]) -> Iterator[Batch]:
-    if file.suffix in _ARROW:
-        return _arrow_batches(file)
+    if file.suffix in _COLUMNAR:
+        return columnar_batches(file)
     if file.suffix in _WORKBOOKS:
-        return _workbook_batches(file, expected)
+        return workbook_batches(file, expected)
     return json_batches(file) if file.suffix in _JSON else delimited_batches(file, expected)
-
-
-def _numbered(tables: Iterable[Any], origin: str, split: str | None = None) -> Iterator[Batch]:
-    first = 1
-    for table in tables:
-        columns = dict(zip(table.schema.names, table.columns, strict=True))
-        yield Batch(columns, origin, range(first, first + len(table)), split=split)
-        first += len(table)
-
-
-def _dataset_batches(rows: Rows, origin: str, split: str | None) -> Iterator[Batch]:
-    return _numbered(rows.with_format("arrow").iter(batch_size=1000), origin, split)
-
-
-def _arrow_batches(file: SourceFile) -> Iterator[Batch]:
-    packed = file.name.lower().endswith(COMPRESSED)
-    with file.open() if packed else file.stored() as stream:
-        content = io.BytesIO(_whole(stream, file)) if packed else stream
-        try:
-            yield from _numbered(_record_batches(content, file), file.name)
-        except pa.ArrowException as error:
-            raise PairsmithError(
-                f"{file.name} is not a sound {file.suffix} file: {error}"
-            ) from None
-
-
-def _record_batches(stream: Any, file: SourceFile) -> Iterator[pa.RecordBatch]:
-    magic = stream.read(6)
-    stream.seek(0)
-    if file.suffix == ".parquet":
-        from pyarrow.parquet import ParquetFile
-
-        parquet = ParquetFile(stream, buffer_size=BATCH_BYTES, pre_buffer=False)
-        groups = map(parquet.metadata.row_group, range(parquet.num_row_groups))
-        size = sum(group.total_byte_size for group in groups)
-        check_expansion(file.name, file.size, size)
-        rows = min(BATCH_ROWS, 1 + BATCH_BYTES * parquet.metadata.num_rows // max(size, 1))
-        yield from parquet.iter_batches(rows, use_threads=False)
-    elif magic == b"ARROW1":
-        reader = pa.ipc.open_file(stream)
-        yield from map(reader.get_batch, range(reader.num_record_batches))
-    else:
-        yield from pa.ipc.open_stream(stream)
-
-
-def _whole(stream: Any, file: SourceFile) -> bytes:
-    content: bytes = stream.read(WHOLE_FILE_BYTES + 1)
-    if len(content) > WHOLE_FILE_BYTES:
-        raise PairsmithError(
-            f"{file.name} is over {WHOLE_FILE_BYTES >> 20} MB and can only be read whole. "
-            "Save it as CSV or as plain parquet."
-        )
-    return content
-
-
-def _workbook_batches(file: SourceFile, expected: Collection[str]) -> Iterator[Batch]:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    with file.open() as stream:
-        content = io.BytesIO(_whole(stream, file))
-        if zipfile.is_zipfile(content):
-            parts = zipfile.ZipFile(content).infolist()
-            check_expansion(file.name, file.size, sum(part.file_size for part in parts))
-    content.seek(0)
-    try:
-        workbook = CalamineWorkbook.from_filelike(content)
-        sheets = [workbook.get_sheet_by_name(name) for name in workbook.sheet_names]
-    except CalamineError as error:
-        raise PairsmithError(f"{file.name} is not a sound workbook: {error}.") from None
-    for sheet in sheets:
-        cells = ([as_text(cell) for cell in row] for row in sheet.iter_rows())
-        if sheet.height:
-            yield from grid_batches(enumerate(cells, 1), file.name, "row", expected)
-            return
