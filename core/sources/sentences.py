@@ -49,7 +49,7 @@ class SentenceReader:
             yield from self._documents(source, limit)
             return
         for part in parts:
-            layout = self.layout
+            layout: Layout | None = self.layout
             for records in self._records(part):
                 if limit is not None:
                     records = replace(
@@ -81,7 +81,9 @@ class SentenceReader:
         if file.suffix != ".tsv" or self.column:
             return file.suffix in TABLE_SUFFIXES or bool(self.column)
         with file.text() as stream:
-            first = next((line for _, block in line_blocks(stream, file.name) for line in block), "")
+            first = next(
+                (line for _, block in line_blocks(stream, file.name) for line in block), ""
+            )
         return self.layout != "bucc" and not _BUCC_LINE.match(first)
 
     def _detect(self, records: Sentences) -> Layout | None:

@@ -1,0 +1,201 @@
+"""The threshold that sets itself: a mixture of translations and chance matches, without labels.
+
+A pair's *lead* is how many times nearer, on a log scale, its two sentences are to each other than
+to their other candidates. Leads of translations form a bell. A chance match is only the nearest
+of a crowd, so its lead is small, with a long tail, and grows with the crowd's closeness.
+Translations also keep to one ratio of lengths, and chance matches do not.
+
+One hump alone could be either kind. The gaps between deeper candidates settle which: they hold
+no translation, and they foretell how far the nearest of a crowd leads by chance.
+"""
+
+import math
+from dataclasses import astuple, dataclass, replace
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from ...core.arrays import Floats, Ints, release
+from .candidates import Candidates, Links, Side
+
+Doubles: TypeAlias = NDArray[np.float64]
+
+FEWEST_CANDIDATES = 4
+"""With fewer on a side, there is no crowd to measure."""
+
+# Chance leads are close to normal after this Box-Cox power. At 1/3 they would be gamma, whose
+# tail has no room for sentences that retell a story; at 0 log-normal, which hides translations.
+_POWER = 1 / 6
+# Each starting value counts as this many pairs, which steadies the fit on small inputs.
+_PRIOR_PAIRS = 4
+_TAIL_FREEDOM = 4
+_ITERATIONS = 200
+# How much worse than the target, in odds, any single kept pair may be.
+_WORST_ODDS = 49
+
+
+class Evidence(NamedTuple):
+    lead: Doubles
+    crowd: Doubles
+    """The log of the mean closeness of the other candidates."""
+    length: Doubles
+    """The log of the ratio of the two lengths."""
+
+
+def evidence(candidates: Candidates, links: Links, sources: Ints, targets: Ints) -> Evidence:
+    """`sources` and `targets` are the lengths of all sentences."""
+    own = _closeness(links.cosines)
+    crowd = (
+        _others(candidates.source, links.sources, links.targets)
+        + _others(candidates.target, links.targets, links.sources)
+    ) / 2
+    lengths = np.log(sources[links.sources] / targets[links.targets])
+    return Evidence((own - crowd).clip(1e-3), np.log(crowd.clip(0.05)), lengths)
+
+
+def chance_lead(candidates: Candidates, links: Links) -> float:
+    """The lead to expect of a sentence that has no translation.
+
+    In the tail of a distribution, the gap below the j-th largest value averages `scale / j`.
+    """
+    leads = []
+    for side, rows in (candidates.source, links.sources), (candidates.target, links.targets):
+        gaps = -np.diff(_closeness(side.cosines[rows]))
+        release(side.cosines)
+        ranks = np.arange(1, gaps.shape[1] + 1)
+        scale = (gaps * ranks)[:, max(1, len(ranks) // 4) :].mean(axis=1)
+        leads.append(scale * np.cumsum(1 / ranks).mean())
+    return max(float(np.median(np.mean(leads, axis=0))), 1e-3)
+
+
+@dataclass(frozen=True)
+class Mixture:
+    """The defaults are where a fit starts, and its priors."""
+
+    unit: float
+    """The expected chance lead, in which chance leads are measured."""
+    usual_crowd: float
+    share: float = 0.5
+    """Of translations."""
+    lead: float = 1.3
+    lead_variance: float = 0.16
+    chance: float = 0.0
+    chance_slope: float = 0.0
+    chance_variance: float = 0.2
+    length: float = 0.0
+    length_variance: float = 0.02
+    chance_length_variance: float = 0.08
+
+    def log_odds(self, seen: Evidence) -> Doubles:
+        """That each pair is a translation. A greater lead never lowers them."""
+        centre = self._chance_centre(seen)
+        usual = self.unit * (1 + _POWER * centre).clip(0.01) ** (1 / _POWER)
+        # Beyond the two humps, the ratio of two vanishing tails says nothing.
+        lead = seen.lead.clip(usual.clip(max=self.lead), self.lead + math.sqrt(self.lead_variance))
+        stretch = _POWER * np.log(lead / self.unit) - np.log(lead)
+        odds: Doubles = (
+            math.log(self.share / (1 - self.share))
+            + _normal(lead - self.lead, self.lead_variance)
+            - (_normal(self._box_cox(lead) - centre, self.chance_variance) + stretch)
+            + _student(seen.length - self.length, self.length_variance)
+            - _student(seen.length - self.length, self.chance_length_variance)
+        )
+        return odds
+
+    def refit(self, seen: Evidence, true: Doubles) -> "Mixture":
+        """The most probable parameters, given each pair's probability of being a translation."""
+        prior, false = Mixture(self.unit, self.usual_crowd), 1 - true
+        lead = _mean(seen.lead, true, prior.lead)
+        chances, crowd = self._box_cox(seen.lead), seen.crowd - self.usual_crowd
+        chance = _mean(chances - self.chance_slope * crowd, false, prior.chance)
+        slope = (false * crowd * (chances - chance)).sum() / ((false * crowd**2).sum() + 0.5)
+        length = _mean(seen.length, true, self.length)
+        squares = (seen.length - length) ** 2
+
+        def spread(weights: Doubles, variance: float, start: float) -> float:
+            damped = squares * (_TAIL_FREEDOM + 1) / (_TAIL_FREEDOM + squares / variance)
+            return _mean(damped, weights, start)
+
+        narrow = spread(true, self.length_variance, prior.length_variance)
+        wide = spread(false, self.chance_length_variance, prior.chance_length_variance)
+        return replace(
+            self,
+            share=float(true.sum() + 0.5) / (len(true) + 1),
+            lead=lead,
+            lead_variance=_mean((seen.lead - lead) ** 2, true, prior.lead_variance),
+            chance=chance,
+            chance_slope=float(slope),
+            chance_variance=_mean(
+                (chances - chance - slope * crowd) ** 2, false, prior.chance_variance
+            ),
+            length=length,
+            length_variance=narrow,
+            chance_length_variance=max(narrow, wide),
+        )
+
+    def _chance_centre(self, seen: Evidence) -> Doubles:
+        return self.chance + self.chance_slope * (seen.crowd - self.usual_crowd)
+
+    def _box_cox(self, lead: Doubles) -> Doubles:
+        return ((lead / self.unit) ** _POWER - 1) / _POWER
+
+
+def fit(seen: Evidence, unit: float) -> Mixture:
+    """Expectation-maximisation, on pairs that are each other's best."""
+    clearest = seen.lead >= np.quantile(seen.lead, 0.95)
+    mixture = Mixture(
+        unit, float(np.median(seen.crowd)), length=float(np.median(seen.length[clearest]))
+    )
+    for _ in range(_ITERATIONS):
+        before, mixture = mixture, mixture.refit(seen, probability(mixture.log_odds(seen)))
+        if np.allclose(astuple(before), astuple(mixture), rtol=1e-4, atol=1e-6):
+            break
+    return mixture
+
+
+def cut(log_odds: Doubles, precision: float) -> float:
+    """The lowest threshold at which the pairs kept are expected to reach this precision.
+
+    Sure pairs may not buy room for hopeless ones: at 0.98, each must be as likely right as wrong.
+    """
+    floor = round(math.log(precision / (1 - precision) / _WORST_ODDS), 9) + 0.0
+    ordered = -np.sort(-log_odds[log_odds >= floor])
+    reached = np.cumsum(probability(ordered)) >= precision * np.arange(1, len(ordered) + 1)
+    if len(ordered) and reached.all():
+        return floor
+    last = ordered[reached][-1] if reached.any() else math.log(precision / (1 - precision))
+    return float(last)
+
+
+def probability(log_odds: Doubles) -> Doubles:
+    chance: Doubles = (1 + np.tanh(log_odds / 2)) / 2
+    return chance
+
+
+def _closeness(cosines: Floats) -> Doubles:
+    closeness: Doubles = -np.log((1 - cosines.astype(float)).clip(1e-3))
+    return closeness
+
+
+def _others(side: Side, own: Ints, partners: Ints) -> Doubles:
+    """The mean closeness of each sentence's candidates, less its partner or else its last one."""
+    closeness = _closeness(side.cosines[own])
+    release(side.cosines)
+    left_out = closeness[np.arange(len(own)), side.ranks(own, partners) - 1]
+    mean: Doubles = (closeness.sum(axis=1) - left_out) / (closeness.shape[1] - 1)
+    return mean
+
+
+def _mean(values: Doubles, weights: Doubles, prior: float) -> float:
+    return float(((weights * values).sum() + _PRIOR_PAIRS * prior) / (weights.sum() + _PRIOR_PAIRS))
+
+
+def _normal(offsets: Doubles, variance: float) -> Doubles:
+    """Log densities, less a constant that cancels."""
+    return -(offsets**2 / variance + math.log(variance)) / 2
+
+
+def _student(offsets: Doubles, variance: float) -> Doubles:
+    tail: Doubles = (_TAIL_FREEDOM + 1) * np.log1p(offsets**2 / (variance * _TAIL_FREEDOM))
+    return -(tail + math.log(variance)) / 2
