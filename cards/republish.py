@@ -41,7 +41,8 @@ def republished(
 def _values(
     ours: Card, theirs: Card, old: Card, published: Collection[str]
 ) -> tuple[dict[str, Any], list[str]]:
-    values, notes = {}, []
+    values: dict[str, Any] = {}
+    notes = []
     for key in dict.fromkeys([*theirs.values, *ours.values]):
         local, remote = ours.values.get(key), theirs.values.get(key)
         origin = old.hash(key) or theirs.hashes.get(key)

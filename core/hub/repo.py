@@ -136,7 +136,7 @@ class HubRepo:
         message: str,
     ) -> CommitInfo:
         """Apply all changes or none. The Hub refuses them if `branch` has moved past `parent`."""
-        operations = [
+        operations: list[CommitOperationAdd | CommitOperationDelete] = [
             *sent,
             *(CommitOperationAdd(name, content) for name, content in texts.items()),
             *(CommitOperationDelete(name, is_folder=False) for name in deletions),
