@@ -4,7 +4,8 @@ import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import IO, Any, TypeAlias
+from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +16,9 @@ Ints: TypeAlias = NDArray[np.int64]
 Keys: TypeAlias = NDArray[np.uint64]
 Mask: TypeAlias = NDArray[np.bool_]
 Texts: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
+
+# An Arrow array does not tell whether a file backs it.
+_MAPPED_TEXTS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()
 
 
 def spans(total: int, size: int) -> list[slice]:
@@ -27,6 +31,7 @@ def strings(texts: Texts) -> Iterator[str]:
     if isinstance(texts, pa.Array | pa.ChunkedArray):
         for span in spans(len(texts), 4096):
             yield from (text or "" for text in texts[span].to_pylist())
+            release_texts()
     else:
         yield from texts
 
@@ -66,7 +71,21 @@ def mapped_vectors(rows: int, width: int, folder: Path) -> Floats:
         return np.memmap(file, np.float32, "r+", shape=(rows, width))
 
 
-def release(array: NDArray[Any]) -> None:
+def mapped_texts(file: IO[bytes]) -> pa.Buffer:
+    """A file's bytes as the content of an array of texts. `release_texts` knows of it."""
+    file.flush()
+    mapped = mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ)
+    _MAPPED_TEXTS[id(mapped)] = mapped
+    return pa.py_buffer(mapped)
+
+
+def release_texts() -> None:
+    """`release` for every memory-mapped array of texts. `strings` and `take` call it."""
+    for reference in _MAPPED_TEXTS.valuerefs():
+        release(reference())
+
+
+def release(array: NDArray[Any] | mmap.mmap | None) -> None:
     """Take a memory-mapped array's pages out of resident memory. Its values stay."""
     owner: object = array
     while isinstance(owner, np.ndarray):

@@ -1,14 +1,13 @@
 """Gathering batches of texts into one array, on disk if they are many."""
 
 import io
-import mmap
 import tempfile
 from typing import IO, TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
 
-from ..arrays import Ints
+from ..arrays import Ints, mapped_texts
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -41,6 +40,5 @@ class TextColumn:
             content = pa.py_buffer(self._content.getvalue())
         else:
             with self._content as file:
-                file.flush()
-                content = pa.py_buffer(mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ))
+                content = mapped_texts(file)
         return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), content)
