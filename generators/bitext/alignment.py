@@ -31,7 +31,7 @@ class _Leg:
     vectors: Floats
     pairs: pa.Table
     passing: pa.Table
-    """`pairs`, with the runners-up that pass if those were asked for."""
+    """Every candidate that passes, if runners-up were asked for; else `pairs`."""
 
 
 @dataclass(frozen=True)
@@ -60,17 +60,25 @@ class Alignment:
             vectors = encode(corpus.texts)
             miner = Miner(hub, corpus, (hub_vectors, vectors), self.selection, runtime)
             stage = runtime.ledger.stage(f"Select {name}", "pairs")
-            pairs = passing = miner.select(self.filters, stage, keep_all)
+            pairs, self.thresholds[name] = miner.select(self.filters, stage, keep_all)
+            passing = pairs
             if runners_up and not keep_all:
                 stage = runtime.ledger.stage(f"Select {name} for paraphrases", "pairs")
-                passing = miner.select(self.filters, stage, keep_all=True)
-            self.thresholds[name] = miner.threshold
+                passing, _ = miner.select(self.filters, stage, keep_all=True)
             self._legs[code] = _Leg(self._on_disk(vectors), pairs, passing)
 
     def splits(self, shares: Mapping[str, float], seed: int) -> TextSplits:
-        passing = [(self.corpora[code], leg.passing) for code, leg in self._legs.items()]
+        linked = [
+            (
+                self.corpora[code],
+                leg.pairs
+                if leg.passing is leg.pairs
+                else pa.concat_tables([leg.pairs, leg.passing]),
+            )
+            for code, leg in self._legs.items()
+        ]
         with self.runtime.progress.task("Splitting"):
-            return split_texts(self.corpora[self.hub], passing, shares, seed, self.runtime)
+            return split_texts(self.corpora[self.hub], linked, shares, seed, self.runtime)
 
     def pairs(self, first: str, second: str) -> pa.Table:
         """Any two languages' pairs, as rows of their corpora."""

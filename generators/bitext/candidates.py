@@ -14,6 +14,7 @@ from ...core.arrays import Floats, Ints, Keys, Mask, release, spans
 from ...core.runtime import Runtime
 from ...core.search.compressed import SMALLEST_CORPUS, CompressedIndex, IndexShape
 from ...core.search.exact import top_k
+from .corpus import Corpus
 from .settings import Margin, Retrieval, Selection
 
 # An index costs about as much, for each vector in or out, as this many exact comparisons.
@@ -40,6 +41,7 @@ class Side:
     """One language's sentences, each with its candidates, the best first."""
 
     keys: Keys
+    lengths: Ints
     cosines: Floats
     rows: NDArray[np.int32]
     means: Floats
@@ -60,23 +62,23 @@ def uses_index(sources: int, targets: int, selection: Selection) -> bool:
 
 
 def search(
-    keys: Keys, queries: Floats, corpus: Floats, selection: Selection, runtime: Runtime
+    own: Corpus, queries: Floats, corpus: Floats, selection: Selection, runtime: Runtime
 ) -> Side:
-    """The candidates in `corpus` of the sentences that have these keys and vectors."""
+    """The candidates in `corpus` of the sentences `own`, whose vectors are `queries`."""
     k = min(selection.candidates, len(corpus))
     if uses_index(len(queries), len(corpus), selection):
         found = CompressedIndex(corpus, IndexShape(selection.probes), runtime).search(queries, k)
     else:
         runs = spans(len(queries), 16 * _ROWS)
         found = ((span, *top_k(queries[span], corpus, k, runtime)) for span in runs)
-    cosines, rows = runtime.vectors(len(keys), k), runtime.vectors(len(keys), k).view(np.int32)
-    means = np.empty(len(keys), np.float32)
+    cosines, rows = runtime.vectors(len(own), k), runtime.vectors(len(own), k).view(np.int32)
+    means = np.empty(len(own), np.float32)
     for span, scores, indices in found:
         cosines[span], rows[span] = scores, indices
         means[span] = scores[:, : selection.neighbours].mean(axis=1)
         release(cosines)
         release(rows)
-    return Side(keys, cosines, rows, means)
+    return Side(own.keys, own.lengths, cosines, rows, means)
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,11 @@ class Candidates:
 
     source: Side
     target: Side
+
+    @property
+    def count(self) -> int:
+        """Of candidates, where one that both sides list counts twice."""
+        return self.source.rows.size + self.target.rows.size
 
     def margins(self, links: Links, margin: Margin) -> Floats:
         if margin == "absolute":
@@ -103,7 +110,7 @@ class Candidates:
         mutual = choice[backward.sources] == backward.targets
         if retrieval == "intersection":
             return backward.pick(mutual)
-        return self._one_to_one(_joined([forward, backward.pick(~mutual)]), margin)
+        return self._one_to_one(joined([forward, backward.pick(~mutual)]), margin)
 
     def every(self, retrieval: Retrieval) -> Iterator[Links]:
         """Each candidate once: of the sources, of the targets, of both, or of either."""
@@ -140,7 +147,7 @@ class Candidates:
             scores = np.where(self._copies(links), -np.inf, self.margins(links, margin))
             best = scores.reshape(-1, k).argmax(axis=1) + np.arange(0, len(scores), k)
             chosen.append(links.pick(best[scores[best] > -np.inf]))
-        return _joined(chosen)
+        return joined(chosen)
 
     def _one_to_one(self, links: Links, margin: Margin) -> Links:
         """From the highest margin down, each pair whose two sentences are still free."""
@@ -155,5 +162,6 @@ class Candidates:
         return links.pick(np.frombuffer(free, np.bool_))
 
 
-def _joined(parts: list[Links]) -> Links:
-    return Links(*(np.concatenate(column) for column in zip(*parts, strict=True)))
+def joined(parts: list[Links]) -> Links:
+    none = Links(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.float32))
+    return Links(*(np.concatenate(column) for column in zip(none, *parts, strict=True)))

@@ -8,22 +8,14 @@ import pyarrow as pa
 
 from ...core.arrays import Floats, among
 from ...core.ledger import Stage
+from ...core.randomness import mix, uniform
 from ...core.runtime import Runtime
-from .candidates import Candidates, Links, search
+from .candidates import Candidates, Links, joined, search
+from .confidence import Confidence, fit_confidence
 from .corpus import Corpus
 from .filters import COPY, Filters
-from .mixture import (
-    FEWEST_CANDIDATES,
-    Doubles,
-    Evidence,
-    Mixture,
-    chance_lead,
-    cut,
-    evidence,
-    fit,
-    probability,
-)
-from .settings import SAMANANTAR_COSINE, Rule, Selection
+from .mixture import Doubles, cut, probability
+from .settings import SAMANANTAR_COSINE, Selection
 
 PAIRS = pa.schema(
     {
@@ -36,7 +28,7 @@ PAIRS = pa.schema(
         "backward_rank": pa.int16(),
     }
 )
-_FITTED_PAIRS = 100_000
+_SAMPLED_PAIRS = 1_000_000
 
 
 @dataclass(frozen=True)
@@ -45,12 +37,12 @@ class Threshold:
     """What it is a threshold on, in words."""
     value: float
     counts: tuple[int, ...]
-    """A histogram of that measure over the pairs that are each other's best."""
+    """A histogram of that measure over the pairs proposed, or a sample of them."""
     edges: tuple[float, ...]
 
 
 class Miner:
-    """Searches both ways and settles the threshold. `select` then costs little."""
+    """Searches both ways and fits the mixture. Each `select` then costs little."""
 
     def __init__(
         self,
@@ -61,81 +53,85 @@ class Miner:
         runtime: Runtime,
     ) -> None:
         self._source, self._target, self._runtime = source, target, runtime
+        self._rule, self._precision = selection.resolved, selection.target_precision
         self._candidates = Candidates(
-            search(source.keys, vectors[0], vectors[1], selection, runtime),
-            search(target.keys, vectors[1], vectors[0], selection, runtime),
+            search(source, vectors[0], vectors[1], selection, runtime),
+            search(target, vectors[1], vectors[0], selection, runtime),
         )
-        self._rule: Rule = selection.resolved
-        with runtime.progress.task("Setting the threshold"):
-            mutual = self._candidates.best("ratio", "intersection")
-            mutual = mutual.pick(slice(None, None, len(mutual.sources) // _FITTED_PAIRS + 1))
-            crowd = min(len(source), len(target), selection.candidates)
-            self._mixture: Mixture | None = None
-            if crowd >= FEWEST_CANDIDATES and len(mutual.sources):
-                self._mixture = fit(self._evidence(mutual), chance_lead(self._candidates, mutual))
-            elif self._rule.threshold is None:
-                self._rule = replace(self._rule, margin="absolute", threshold=SAMANANTAR_COSINE)
-            self.threshold = self._settle(mutual, selection.target_precision)
+        with runtime.progress.task("Fitting the threshold"):
+            self._confidence = fit_confidence(self._candidates)
+        if self._confidence is None and self._rule.threshold is None:
+            self._rule = replace(self._rule, margin="absolute", threshold=SAMANANTAR_COSINE)
 
-    def select(self, filters: Filters, stage: Stage, keep_all: bool) -> pa.Table:
+    def select(self, filters: Filters, stage: Stage, keep_all: bool) -> tuple[pa.Table, Threshold]:
         """The `PAIRS` that pass, by source and then best first."""
         rule, candidates = self._rule, self._candidates
         copies = int(among(self._target.keys, np.sort(self._source.keys)).sum())
         stage.see(copies)
         stage.drop(COPY, copies)
         with self._runtime.progress.task("Selecting pairs") as progress:
-            proposed: Iterable[Links] = (
-                candidates.every(rule.retrieval)
-                if keep_all
-                else candidates.best(rule.margin, rule.retrieval).batches()
-            )
-            tables = [PAIRS.empty_table()]
-            for links in proposed:
-                tables.append(self._table(self._passing(links, filters, stage)))
-                progress.advance(len(links.sources))
-            order = [("source_row", "ascending"), ("margin", "descending")]
-            return pa.concat_tables(tables).sort_by(order)
+            best = None if keep_all else candidates.best(rule.margin, rule.retrieval)
 
-    def _settle(self, mutual: Links, precision: float) -> Threshold:
-        rule, scores = self._rule, self._scores(mutual)
+            def proposed() -> Iterable[Links]:
+                return candidates.every(rule.retrieval) if best is None else best.batches()
+
+            sample = self._sample(
+                proposed(), candidates.count if best is None else len(best.sources)
+            )
+            confidence = self._confidence and self._confidence.among(sample)
+            threshold = self._threshold(sample, confidence)
+            tables = [PAIRS.empty_table()]
+            for links in proposed():
+                low = self._scores(links, confidence) < threshold.value
+                stage.see(int(low.sum()))
+                stage.drop("under the threshold", int(low.sum()))
+                kept = self._filtered(links.pick(~low), filters, stage)
+                tables.append(self._table(kept, confidence))
+                progress.advance(len(low))
+            order = [("source_row", "ascending"), ("margin", "descending")]
+            return pa.concat_tables(tables).sort_by(order), threshold
+
+    def _sample(self, proposed: Iterable[Links], count: int) -> Links:
+        drawn = []
+        for links in proposed:
+            keys = mix(self._source.keys[links.sources], self._target.keys[links.targets])
+            drawn.append(links.pick(uniform(keys, 0, "threshold") * count < _SAMPLED_PAIRS))
+        return joined(drawn)
+
+    def _threshold(self, sample: Links, confidence: Confidence | None) -> Threshold:
+        rule = self._rule
+        scores = np.concatenate(
+            [[], *(self._scores(some, confidence) for some in sample.batches())]
+        )
         if rule.threshold is None:
-            measure, value = "log odds of being a translation", cut(scores, precision)
+            measure, value = "log odds", cut(scores, self._precision)
         else:
             measure = "cosine" if rule.margin == "absolute" else f"{rule.margin} margin"
             value = rule.threshold
-        counts, edges = np.histogram(scores, bins=50)
+        counts, edges = np.histogram(scores[np.isfinite(scores)], bins=50)
         return Threshold(measure, value, tuple(counts.tolist()), tuple(edges.tolist()))
 
-    def _evidence(self, links: Links) -> Evidence:
-        return evidence(self._candidates, links, self._source.lengths, self._target.lengths)
-
-    def _scores(self, links: Links) -> Doubles:
-        """What the threshold is on, in the precision that it was given in."""
-        if self._rule.threshold is None and self._mixture:
-            return self._mixture.log_odds(self._evidence(links))
+    def _scores(self, links: Links, confidence: Confidence | None) -> Doubles:
+        """What the threshold is on. As doubles, since a single 0.7 is under the 0.7 asked for."""
+        if self._rule.threshold is None and confidence:
+            return confidence.log_odds(links)
         return self._candidates.margins(links, self._rule.margin).astype(float)
 
-    def _passing(self, links: Links, filters: Filters, stage: Stage) -> Links:
-        low = self._scores(links) < self.threshold.value
-        far = links.cosines.astype(float) < self._rule.min_cosine
-        links = links.pick(
-            stage.sift(len(low), {"under the threshold": low, "cosine too low": far})
-        )
-        faults = filters.faults(self._source, self._target, links.sources, links.targets)
-        stage.see(-len(links.sources))  # they are about to be counted again
+    def _filtered(self, links: Links, filters: Filters, stage: Stage) -> Links:
+        faults = {
+            "cosine too low": links.cosines.astype(float) < self._rule.min_cosine,
+            **filters.faults(self._source, self._target, links.sources, links.targets),
+        }
         return links.pick(stage.sift(len(links.sources), faults))
 
-    def _table(self, links: Links) -> pa.Table:
-        source, target = self._candidates.source, self._candidates.target
-        ranks = (
-            source.ranks(links.sources, links.targets),
-            target.ranks(links.targets, links.sources),
-        )
-        confidence = (
-            probability(self._mixture.log_odds(self._evidence(links)))
-            if self._mixture
-            else pa.nulls(len(links.sources))
-        )
-        margins = self._candidates.margins(links, self._rule.margin)
-        columns = [*links, margins, confidence, *(pa.array(r, mask=r == 0) for r in ranks)]
+    def _table(self, links: Links, confidence: Confidence | None) -> pa.Table:
+        forward = self._candidates.source.ranks(links.sources, links.targets)
+        backward = self._candidates.target.ranks(links.targets, links.sources)
+        columns = [
+            *links,
+            self._candidates.margins(links, self._rule.margin),
+            probability(confidence.log_odds(links)) if confidence else pa.nulls(len(forward)),
+            pa.array(forward, mask=forward == 0),
+            pa.array(backward, mask=backward == 0),
+        ]
         return pa.table(columns, names=PAIRS.names).cast(PAIRS)

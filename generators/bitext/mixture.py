@@ -16,13 +16,9 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from ...core.arrays import Floats, Ints, release
-from .candidates import Candidates, Links, Side
+from ...core.arrays import Mask
 
 Doubles: TypeAlias = NDArray[np.float64]
-
-FEWEST_CANDIDATES = 4
-"""With fewer on a side, there is no crowd to measure."""
 
 # Chance leads are close to normal after this Box-Cox power. At 1/3 they would be gamma, whose
 # tail has no room for sentences that retell a story; at 0 log-normal, which hides translations.
@@ -43,32 +39,6 @@ class Evidence(NamedTuple):
     """The log of the ratio of the two lengths."""
 
 
-def evidence(candidates: Candidates, links: Links, sources: Ints, targets: Ints) -> Evidence:
-    """`sources` and `targets` are the lengths of all sentences."""
-    own = _closeness(links.cosines)
-    crowd = (
-        _others(candidates.source, links.sources, links.targets)
-        + _others(candidates.target, links.targets, links.sources)
-    ) / 2
-    lengths = np.log(sources[links.sources] / targets[links.targets])
-    return Evidence((own - crowd).clip(1e-3), np.log(crowd.clip(0.05)), lengths)
-
-
-def chance_lead(candidates: Candidates, links: Links) -> float:
-    """The lead to expect of a sentence that has no translation.
-
-    In the tail of a distribution, the gap below the j-th largest value averages `scale / j`.
-    """
-    leads = []
-    for side, rows in (candidates.source, links.sources), (candidates.target, links.targets):
-        gaps = -np.diff(_closeness(side.cosines[rows]))
-        release(side.cosines)
-        ranks = np.arange(1, gaps.shape[1] + 1)
-        scale = (gaps * ranks)[:, max(1, len(ranks) // 4) :].mean(axis=1)
-        leads.append(scale * np.cumsum(1 / ranks).mean())
-    return max(float(np.median(np.mean(leads, axis=0))), 1e-3)
-
-
 @dataclass(frozen=True)
 class Mixture:
     """The defaults are where a fit starts, and its priors."""
@@ -87,21 +57,22 @@ class Mixture:
     length_variance: float = 0.02
     chance_length_variance: float = 0.08
 
-    def log_odds(self, seen: Evidence) -> Doubles:
-        """That each pair is a translation. A greater lead never lowers them."""
-        centre = self._chance_centre(seen)
-        usual = self.unit * (1 + _POWER * centre).clip(0.01) ** (1 / _POWER)
+    def support(self, seen: Evidence) -> Doubles:
+        """The log of how much likelier the evidence is for a translation than for chance."""
         # Beyond the two humps, the ratio of two vanishing tails says nothing.
-        lead = seen.lead.clip(usual.clip(max=self.lead), self.lead + math.sqrt(self.lead_variance))
-        stretch = _POWER * np.log(lead / self.unit) - np.log(lead)
-        odds: Doubles = (
-            math.log(self.share / (1 - self.share))
-            + _normal(lead - self.lead, self.lead_variance)
-            - (_normal(self._box_cox(lead) - centre, self.chance_variance) + stretch)
+        lead = seen.lead.clip(self._usual(seen), self.lead + math.sqrt(self.lead_variance))
+        chance = _normal(self._box_cox(lead) - self._chance_centre(seen), self.chance_variance)
+        ratio: Doubles = (
+            _normal(lead - self.lead, self.lead_variance)
+            - (chance + _POWER * np.log(lead / self.unit) - np.log(lead))
             + _student(seen.length - self.length, self.length_variance)
             - _student(seen.length - self.length, self.chance_length_variance)
         )
-        return odds
+        return ratio
+
+    def stands_out(self, seen: Evidence) -> Mask:
+        """Which pairs lead by more than the usual chance match."""
+        return seen.lead > self._usual(seen)
 
     def refit(self, seen: Evidence, true: Doubles) -> "Mixture":
         """The most probable parameters, given each pair's probability of being a translation."""
@@ -121,7 +92,7 @@ class Mixture:
         wide = spread(false, self.chance_length_variance, prior.chance_length_variance)
         return replace(
             self,
-            share=float(true.sum() + 0.5) / (len(true) + 1),
+            share=_share(true),
             lead=lead,
             lead_variance=_mean((seen.lead - lead) ** 2, true, prior.lead_variance),
             chance=chance,
@@ -133,6 +104,10 @@ class Mixture:
             length_variance=narrow,
             chance_length_variance=max(narrow, wide),
         )
+
+    def _usual(self, seen: Evidence) -> Doubles:
+        lead: Doubles = (1 + _POWER * self._chance_centre(seen)).clip(0.01) ** (1 / _POWER)
+        return (self.unit * lead).clip(max=self.lead)
 
     def _chance_centre(self, seen: Evidence) -> Doubles:
         return self.chance + self.chance_slope * (seen.crowd - self.usual_crowd)
@@ -148,10 +123,21 @@ def fit(seen: Evidence, unit: float) -> Mixture:
         unit, float(np.median(seen.crowd)), length=float(np.median(seen.length[clearest]))
     )
     for _ in range(_ITERATIONS):
-        before, mixture = mixture, mixture.refit(seen, probability(mixture.log_odds(seen)))
+        true = probability(mixture.support(seen) + logit(mixture.share))
+        before, mixture = mixture, mixture.refit(seen, true)
         if np.allclose(astuple(before), astuple(mixture), rtol=1e-4, atol=1e-6):
             break
     return mixture
+
+
+def fit_share(support: Doubles) -> float:
+    """The share of translations among other pairs, with both kinds' shapes already known."""
+    share = 0.5
+    for _ in range(_ITERATIONS):
+        before, share = share, _share(probability(support + logit(share)))
+        if math.isclose(before, share, rel_tol=1e-3):
+            break
+    return share
 
 
 def cut(log_odds: Doubles, precision: float) -> float:
@@ -159,12 +145,12 @@ def cut(log_odds: Doubles, precision: float) -> float:
 
     Sure pairs may not buy room for hopeless ones: at 0.98, each must be as likely right as wrong.
     """
-    floor = round(math.log(precision / (1 - precision) / _WORST_ODDS), 9) + 0.0
+    floor = round(logit(precision) - math.log(_WORST_ODDS), 9) + 0.0
     ordered = -np.sort(-log_odds[log_odds >= floor])
     reached = np.cumsum(probability(ordered)) >= precision * np.arange(1, len(ordered) + 1)
     if len(ordered) and reached.all():
         return floor
-    last = ordered[reached][-1] if reached.any() else math.log(precision / (1 - precision))
+    last = ordered[reached][-1] if reached.any() else logit(precision)
     return float(last)
 
 
@@ -173,18 +159,12 @@ def probability(log_odds: Doubles) -> Doubles:
     return chance
 
 
-def _closeness(cosines: Floats) -> Doubles:
-    closeness: Doubles = -np.log((1 - cosines.astype(float)).clip(1e-3))
-    return closeness
+def logit(share: float) -> float:
+    return math.log(share / (1 - share))
 
 
-def _others(side: Side, own: Ints, partners: Ints) -> Doubles:
-    """The mean closeness of each sentence's candidates, less its partner or else its last one."""
-    closeness = _closeness(side.cosines[own])
-    release(side.cosines)
-    left_out = closeness[np.arange(len(own)), side.ranks(own, partners) - 1]
-    mean: Doubles = (closeness.sum(axis=1) - left_out) / (closeness.shape[1] - 1)
-    return mean
+def _share(true: Doubles) -> float:
+    return float(true.sum() + 0.5) / (len(true) + 1)
 
 
 def _mean(values: Doubles, weights: Doubles, prior: float) -> float:

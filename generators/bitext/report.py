@@ -80,7 +80,8 @@ def about(
         figures=(
             Figures(
                 "Pairs per language pair",
-                "The estimated precision is the mean of raw's confidence column.",
+                "The log odds are those of being a translation. The estimated precision is the "
+                "mean of the confidence column of raw.",
                 (
                     "Languages",
                     "Pairs",
@@ -94,7 +95,7 @@ def about(
         ),
         plots=tuple(
             Plot(
-                "Scores of mutual best matches; the threshold is dashed",
+                "Scores of the pairs proposed, with the threshold dashed",
                 measure,
                 "pairs",
                 tuple(_curve(name, t) for name, t in thresholds.items() if t.measure == measure),
