@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from ..arrays import Floats, Ints, Texts, release, spans
 from ..runtime import Runtime
-from .tfidf import _counted as counted
+from .tfidf import counted
 
 _K1, _B = 1.5, 0.75
 # Cutting words short is a stemmer that needs no language.

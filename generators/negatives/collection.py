@@ -1,12 +1,14 @@
 """What is mined: anchors, documents, and which documents are whose positives."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Ints, Keys, Texts, spans, take
+from ...core.arrays import Ints, Keys, Texts, spans, strings, take
 from ...core.runtime import Runtime
 from ...core.sources.columns import TextColumn
 from ...core.text import BLANK_KEY, text_keys
@@ -30,6 +32,26 @@ class Collection:
     @cached_property
     def document_keys(self) -> Keys:
         return text_keys(self.documents)
+
+
+@dataclass(frozen=True)
+class Picked(Sequence[str]):
+    """Some of a column's texts, without a copy of them."""
+
+    column: Texts
+    positions: Ints
+
+    def __len__(self) -> int:
+        return len(self.positions)
+
+    def __getitem__(self, at: Any) -> Any:
+        if isinstance(at, slice):
+            return take(self.column, self.positions[at])
+        return str(self.column[self.positions[at]])
+
+    def __iter__(self) -> Iterator[str]:
+        for span in spans(len(self), 4096):
+            yield from self[span]
 
 
 @dataclass(frozen=True)
@@ -70,34 +92,33 @@ class Sides:
         return np.searchsorted(self.links[:, 0], np.arange(len(self.anchors) + 1))
 
 
-def distinct_sides(collection: Collection, runtime: Runtime) -> Sides:
+def distinct_sides(collection: Collection) -> Sides:
     """Anchors without a pair and blank documents that are nobody's positive are left out."""
     anchors, positives = collection.pairs.T
     asking = np.zeros(len(collection.anchors), np.bool_)
     asking[anchors] = True
     worded = collection.document_keys != BLANK_KEY
     worded[positives] = True
-    left = _side(collection.anchors, collection.anchor_keys, np.flatnonzero(asking), runtime)
-    right = _side(collection.documents, collection.document_keys, np.flatnonzero(worded), runtime)
+    left = _side(collection.anchors, collection.anchor_keys, np.flatnonzero(asking))
+    right = _side(collection.documents, collection.document_keys, np.flatnonzero(worded))
     pairs = np.column_stack([left.numbers[anchors], right.numbers[positives]])
     links = np.divmod(np.unique(pairs[:, 0] * len(right) + pairs[:, 1]), max(len(right), 1))
     return Sides(left, right, pairs, np.column_stack(links))
 
 
-def gathered(parts: list[tuple[Texts, Ints]], runtime: Runtime) -> pa.Array:
-    """The texts at these positions of each part, as one column that spills to disk if large."""
+def joined(parts: Sequence[Texts], runtime: Runtime) -> pa.Array:
+    """The parts, one after another, as a column that spills to disk if it is large."""
     column = TextColumn(runtime)
-    for texts, positions in parts:
-        for span in spans(len(positions), 4096):
-            column.append(pa.array(take(texts, positions[span]), pa.large_string()))
+    for texts in parts:
+        for span in spans(len(texts), 4096):
+            column.append(pa.array(strings(texts[span]), pa.large_string()))
     return column.finish()
 
 
-def _side(texts: Texts, keys: Keys, wanted: Ints, runtime: Runtime) -> Side:
+def _side(texts: Texts, keys: Keys, wanted: Ints) -> Side:
     ordered, first = np.unique(keys[wanted], return_index=True)
     firsts = np.sort(wanted[first])
     numbers = np.full(len(keys), -1)
     known = np.isin(keys, ordered)
     numbers[known] = np.searchsorted(firsts, wanted[first])[np.searchsorted(ordered, keys[known])]
-    kept = texts if len(firsts) == len(keys) else gathered([(texts, firsts)], runtime)
-    return Side(kept, keys[firsts], firsts, numbers)
+    return Side(Picked(texts, firsts), keys[firsts], firsts, numbers)

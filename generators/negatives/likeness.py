@@ -40,7 +40,7 @@ class Space:
         # Meaning, wording and their mean; each at its highest so far.
         found = np.full((3, *candidates.shape), -1, np.float32)
         owners, positives = self.sides.links_of(anchors)
-        asking = wanted.any(axis=1)[owners]
+        asking = np.count_nonzero(wanted, axis=1)[owners] > 0
         owners, positives = owners[asking], positives[asking]
         for span in spans(len(owners), _POSITIVES_AT_ONCE):
             rows, starts = np.unique(owners[span], return_index=True)

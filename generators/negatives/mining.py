@@ -23,6 +23,7 @@ from .selection import cheapest, cleanest, median_rank, pool_width
 from .settings import Mining, RetrieverName
 
 _CELLS_A_BLOCK = 1 << 21
+_FUSED_DEPTH = 16  # a fusion of shorter lists is little more than a tie
 
 
 @dataclass(frozen=True)
@@ -50,14 +51,14 @@ class Miner:
     ) -> None:
         self._settings, self._runtime, self._seed = settings, runtime, seed
         encoder, scorer = open_models(settings, runtime)
-        self.sides = sides = distinct_sides(collection, runtime)
+        self.sides = sides = distinct_sides(collection)
         anchors, documents = sides.anchors.texts, sides.documents.texts
         self._stems = count_stems(anchors, documents, runtime)
-        self._dense = encoder and Dense(
-            encoder.encode(anchors, "query", settings.query_prompt),
-            encoder.encode(documents, "document", settings.document_prompt),
-            runtime,
-        )
+        self._dense = None
+        if encoder:
+            asked = encoder.encode(anchors, "query", settings.query_prompt)
+            offered = encoder.encode(documents, "document", settings.document_prompt)
+            self._dense = Dense(asked, offered, runtime)
         self._retrievers = {name: self._retriever(name) for name in settings.retriever_order}
         each = list(self._retrievers.values())
         ties = {"linked to the anchor by other pairs": relatives.chains(sides)}
@@ -66,7 +67,7 @@ class Miner:
         self._sieve = Sieve(
             settings,
             Fused(each) if len(each) > 1 else each[0],
-            scorer and Rescorer(scorer, sides),
+            Rescorer(scorer, sides) if scorer else None,
             Space(sides, self._stems, self._dense),
             relatives.positives(sides),
             ties,
@@ -98,6 +99,13 @@ class Miner:
         at = self.sides.anchors.numbers[anchors], self.sides.documents.numbers[documents]
         return {name: retriever.score(*at) for name, retriever in self._retrievers.items()}
 
+    def retrieves(self, pairs: Ints, depth: int) -> Mask:
+        """Which of these pairs have their positive among their anchor's `depth` best documents."""
+        anchors, positives = self.sides.pairs[pairs].T
+        scores, listed = self._sieve.retriever.search(anchors, max(depth, _FUSED_DEPTH))
+        found: Mask = ((listed == positives[:, None]) & (scores != 0))[:, :depth].any(axis=1)
+        return found
+
     def refused(self, anchors: Ints, candidates: Ints) -> Mask:
         """Which of each anchor's row of candidates may not be its negative, whatever the scores.
 
@@ -125,11 +133,9 @@ class Miner:
         positive_scores = (sieve.rescorer or sieve.retriever).score(anchors, positives)
         ceilings = _ceilings(positive_scores, settings)
         _, first, row_of = np.unique(np.c_[anchors, ceilings, counts], True, True, axis=0)
-        anchors, wanted = anchors[first], counts[first]
-        choices = 1 if settings.sampling == "top" else 3
-        needs = Needs(anchors, ceilings[first], choices * wanted)
+        needs = Needs(anchors[first], ceilings[first], counts[first], np.bincount(row_of))
         pools = sieve.pools(needs, pool_width(settings, most, len(available)), available)
-        places, doubts = self._choose(anchors, pools, wanted, most, available)
+        places, doubts = self._choose(needs, pools, most, available)
         scores = np.take_along_axis(pools.scores, places, axis=1)
         order = np.argsort(np.where(places < 0, np.inf, -scores), axis=1, kind="stable")
         places = np.take_along_axis(places, order, axis=1)[row_of]
@@ -143,11 +149,12 @@ class Miner:
         return Negatives(pairs, positive_scores, documents, ranks, pools.scores[at], doubts[at])
 
     def _choose(
-        self, anchors: Ints, pools: Pools, counts: Ints, most: int, available: Mask
+        self, needs: Needs, pools: Pools, most: int, available: Mask
     ) -> tuple[Ints, Floats]:
         """The places that each row takes in its pool, and the doubt of every place."""
         settings, sieve = self._settings, self._sieve
-        choose = partial(cheapest, pools=pools, counts=counts, most=most)
+        anchors = needs.anchors
+        choose = partial(cheapest, pools=pools, needs=needs, most=most)
         unknown = np.full_like(pools.scores, np.nan)
         if settings.sampling == "top":
             return choose(-pools.scores if sieve.rescorer else pools.ranks), unknown
@@ -167,7 +174,7 @@ class Miner:
         median = median_rank(settings, most, len(available))
         if settings.median_rank is None and available.any():
             median = max(median, int(most / available.mean()))
-        return cleanest(doubts, pools, counts, most, median), doubts
+        return cleanest(doubts, pools, needs, most, median), doubts
 
 
 def open_models(settings: Mining, runtime: Runtime) -> tuple[Encoder | None, Scorer | None]:

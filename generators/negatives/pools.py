@@ -14,6 +14,8 @@ from .settings import Mining
 
 DEEPEST = 4000
 """How many usable documents deep a starved anchor is searched."""
+_CHOICES = 3
+"""With fewer candidates than this for each negative, there is too little to choose from."""
 _CELLS_A_SEARCH = 1 << 22
 _CELLS_A_SIFT = 1 << 17
 
@@ -25,8 +27,10 @@ class Needs:
     anchors: Ints
     ceilings: Floats
     """The highest score that the margins allow."""
-    enough: Ints
-    """A row with fewer candidates is searched deeper."""
+    counts: Ints
+    """How many negatives are wanted."""
+    pairs: Ints
+    """How many pairs share the row."""
 
 
 @dataclass(frozen=True)
@@ -88,7 +92,7 @@ class Sieve:
         anchors, first, owner = np.unique(needs.anchors[step.rows], True, True)
         documents, scores = step.documents[first], step.scores[first]
         own = self.positives.between(anchors, documents)
-        ranks = np.cumsum(~own, axis=1)
+        ranks = np.cumsum(~own, axis=1, dtype=np.int64)
         looked = ~own & (ranks <= step.reach)
         faults = {"in another split": ~available[documents]}
         faults |= {reason: ties.between(anchors, documents) for reason, ties in self.ties.items()}
@@ -111,8 +115,9 @@ class Sieve:
         whole = documents.shape[1] == len(available)
         spent = np.minimum(ranks[:, -1], step.reach) >= step.limit
         spent |= whole & (ranks[:, -1] <= step.reach)
-        settled = spent[owner] | (passed.sum(axis=1) >= needs.enough[step.rows])
-        places = np.cumsum(passed, axis=1) - passed
+        choices = 1 if self.settings.sampling == "top" else _CHOICES
+        settled = spent[owner] | (passed.sum(axis=1) >= choices * needs.counts[step.rows])
+        places = np.cumsum(passed, axis=1, dtype=np.int64) - passed
         counted = looked & settled[:, None] & (places < pools.ranks.shape[1])
         self._stage.sift(counted.sum(), {reason: each[counted] for reason, each in faults.items()})
         row, column = np.nonzero(passed & counted)
@@ -120,7 +125,8 @@ class Sieve:
         for field in fields(Pools):
             values = getattr(found, field.name)[owner[row], column]
             getattr(pools, field.name)[step.rows[row], places[row, column]] = values
-        return step.rows[~settled]
+        starved: Ints = step.rows[~settled]
+        return starved
 
     @property
     def _stage(self) -> Stage:

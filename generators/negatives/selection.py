@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Floats, Ints
-from .pools import Pools
+from .pools import Needs, Pools
 from .settings import Mining
 
 MEDIAN_RANK = 24
@@ -28,14 +28,14 @@ def pool_width(settings: Mining, count: int, documents: int) -> int:
     return max(min(2 * depth + 2, documents), 3 * count)
 
 
-def cheapest(costs: NDArray[np.floating], pools: Pools, counts: Ints, most: int) -> Ints:
-    """Each row's `counts` cheapest places, in `most` columns. -1 where there is none."""
+def cheapest(costs: NDArray[np.number], pools: Pools, needs: Needs, most: int) -> Ints:
+    """The cheapest places that each row needs, in `most` columns. -1 where there is none."""
     places = np.argsort(np.where(pools.filled, costs, np.inf), axis=1, kind="stable")[:, :most]
-    there = np.take_along_axis(pools.filled, places, axis=1) & (np.arange(most) < counts[:, None])
-    return np.where(there, places, -1)
+    wanted = np.arange(most) < needs.counts[:, None]
+    return np.where(wanted & np.take_along_axis(pools.filled, places, axis=1), places, -1)
 
 
-def cleanest(doubts: Floats, pools: Pools, counts: Ints, most: int, median: float) -> Ints:
+def cleanest(doubts: Floats, pools: Pools, needs: Needs, most: int, median: int) -> Ints:
     """The least doubtful places that keep the median rank at `median`.
 
     Deeper candidates are cleaner but teach less, so depth has a price. One price holds for all
@@ -45,7 +45,8 @@ def cleanest(doubts: Floats, pools: Pools, counts: Ints, most: int, median: floa
     low, high = _PRICES
     for _ in range(12):
         price = (low * high) ** 0.5
-        places = cheapest(doubts + price * depths, pools, counts, most)
-        ranks = np.take_along_axis(pools.ranks, places, axis=1)[places >= 0]
-        low, high = (price, high) if len(ranks) and np.median(ranks) > median else (low, price)
-    return cheapest(doubts + high * depths, pools, counts, most)
+        places = cheapest(doubts + price * depths, pools, needs, most)
+        deep = np.take_along_axis(pools.ranks, places, axis=1) > median
+        balance = needs.pairs @ (np.where(deep, 1, -1) * (places >= 0)).sum(axis=1)
+        low, high = (price, high) if balance >= 0 else (low, price)
+    return cheapest(doubts + high * depths, pools, needs, most)

@@ -4,9 +4,18 @@ from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
 from ...core.errors import PairsmithError
-from ...core.settings import Settings, setting
+from ...core.settings import Settings, flag, setting
 
 RetrieverName: TypeAlias = Literal["dense", "bm25", "tfidf"]
+
+_RANKINGS = {"dense": "the encoder's cosine", "bm25": "BM25", "tfidf": "TF-IDF cosine"}
+_LIMITS = "range_min", "range_max", "min_score", "max_score", "absolute_margin", "relative_margin"
+_CHOICES = {
+    "clean": "least likely to be relevant for their rank, judged by shared words, by likeness to "
+    "the positive and to other likely matches, and by whether they suit other anchors better",
+    "top": "that came first",
+    "random": "that a seeded draw gave",
+}
 
 
 @dataclass(frozen=True)
@@ -48,6 +57,29 @@ class Mining(Settings):
     def retriever_order(self) -> list[RetrieverName]:
         """Each retriever once. The first gives the scores: the encoder, if it is among them."""
         return sorted(dict.fromkeys(self.retrievers), key=lambda name: name != "dense")
+
+    @property
+    def has_further_scores(self) -> bool:
+        """Whether a candidate has other scores than the one that the filters read."""
+        return bool(self.rescorer) or len(self.retriever_order) > 1
+
+    def explanation(self, count: int) -> list[str]:
+        """What the miner does under these settings, as steps for a card."""
+        ranking = " and ".join(_RANKINGS[name] for name in self.retriever_order)
+        limits = [
+            f"{flag(name)} {value}"
+            for name in _LIMITS
+            if (value := getattr(self, name)) != getattr(Mining, name)
+        ]
+        return [
+            f"For each anchor, the documents were ranked by {ranking}"
+            + (", and a cross-encoder scored the best again." if self.rescorer else "."),
+            "The anchor's positives, texts linked to it by other pairs and near-copies of either "
+            "were set aside"
+            + (f", as were candidates outside {', '.join(limits)}" * bool(limits))
+            + ". An anchor with too few candidates left was searched deeper.",
+            f"Each pair took the {count} candidates {_CHOICES[self.sampling]}.",
+        ]
 
     def check(self) -> None:
         super().check()
