@@ -142,7 +142,7 @@ class Sections(Reading, Builder):
                 build.write(split, documents, ["segmentation"], {"paragraphs": keys})
             if self.unit == "section":
                 units = whole_sections(units)
-                units = units.filter(repeated_sections.new(units))
+                units = units.filter(repeated_sections.new(units)).combine_chunks()
             _write(build, split, units, sampler.sample(units, runtime.ledger), lengths)
         self._explain(build)
         return self._about(kinds, lengths)
@@ -211,6 +211,8 @@ class Sections(Reading, Builder):
 def _write(
     build: Build, split: str, units: pa.Table, triplets: "Triplets", lengths: LengthSample
 ) -> None:
+    from ..generators.sections.units import section_names
+
     keys, length = units["key"].to_numpy(), units["length"].to_numpy()
 
     def write(configs: list[str], texts: dict[str, Ints], others: dict[str, object]) -> None:
@@ -221,20 +223,18 @@ def _write(
 
     first, second, labels = triplets.pairs()
     lengths.add(length[first], length[second], labels == 1)
-    others = {
-        "label": labels,
-        "document_id": units["document_id"].take(first),
-        "document_id2": units["document_id"].take(second),
-        "section1": units["name"].take(first),
-        "section2": units["name"].take(second),
-    }
+    others: dict[str, object] = {"label": labels}
+    if build.wants("raw"):
+        ids, names = units["document_id"], section_names(units)
+        others |= {"document_id": ids.take(first), "section1": names.take(first)}
+        others |= {"document_id2": ids.take(second), "section2": names.take(second)}
     write(["pair", "raw"], {"sentence1": first, "sentence2": second}, others)
     anchor, positive, negative, _ = triplets
     write(["triplet"], {"anchor": anchor, "positive": positive, "negative": negative}, {})
 
 
 def _indexed(texts: pa.ChunkedArray, rows: Ints) -> pa.DictionaryArray:
-    return pa.DictionaryArray.from_arrays(rows.astype(np.int32), texts.combine_chunks())
+    return pa.DictionaryArray.from_arrays(rows.astype(np.int32), texts.chunk(0))
 
 
 def _length_figures(lengths: LengthSample) -> tuple[Figures, ...]:

@@ -1,6 +1,5 @@
 """Paragraphs as one Arrow table, a row each, in reading order: what the sampler draws from."""
 
-import itertools
 from collections import Counter
 from typing import NamedTuple
 
@@ -10,66 +9,53 @@ import pyarrow.compute as pc
 
 from ...core.arrays import Ints, Keys
 from ...core.ledger import Ledger
-from ...core.sources.documents.document import Document, Markup, Origin
+from ...core.sources.documents.document import Markup, Origin
+from ...core.sources.documents.parsing import Documents
 from ...core.text import text_keys
 
 
 class Parsed(NamedTuple):
     units: pa.Table
     """`text`, its `key` and `length`; the `document` and `section`, as keys that are equal within
-    one; the `group` that decides the split; and `document_id`, `title`, `heading` and `name`."""
+    one; the `group` that decides the split; and `document_id`, `title` and `heading`."""
     kinds: set[tuple[Origin, Markup]]
 
 
 def paragraph_units(
-    documents: list[Document], ledger: Ledger, *, shortest: int, longest: int | None
+    documents: Documents, ledger: Ledger, *, shortest: int, longest: int | None
 ) -> Parsed:
     """The paragraphs whose length, in characters, is within bounds."""
-    sections = [section for document in documents for section in document.sections]
-    paragraphs = [paragraph for section in sections for paragraph in section.paragraphs]
-    section = np.repeat(np.arange(len(sections)), [len(each.paragraphs) for each in sections])
-    document = np.repeat(np.arange(len(documents)), [len(each.sections) for each in documents])
-    lengths = np.fromiter(map(len, paragraphs), np.int64, len(paragraphs))
+    paragraphs, section, headings, owners = documents.outline
+    lengths = np.asarray(pc.utf8_length(paragraphs))
     faults = {f"under {shortest:,} characters": lengths < shortest}
     if longest:
         faults[f"over {longest:,} characters"] = lengths > longest
     kept = ledger.stage("length", "paragraphs").sift(len(paragraphs), faults)
-    texts = pa.array(list(itertools.compress(paragraphs, kept.tolist())), pa.string())
-    keys, section = text_keys(texts), section[kept]
-    document = document[section]
+    texts, section = paragraphs.filter(kept), section[kept]
+    keys, document = text_keys(texts), owners[section]
 
-    content = np.zeros(len(documents), np.uint64)
-    np.add.at(content, document, keys)
-    titles = pa.array([each.title for each in documents], pa.string())
+    by_document = runs(document)
+    content = np.add.reduceat(keys, by_document.starts)
+    titles = pa.array(documents.titles, pa.string())
+    own_titles = titles.take(document[by_document.starts])
     # Revisions of an article share a title and an opening, and so a split. The title alone
     # would tie together all documents called "Terms of Service".
-    openings = [f"{each.title} {each.sections[0].paragraphs[0][:20]}" for each in documents]
-    group = np.where([bool(each.title) for each in documents], text_keys(openings), content)
-    names = [name for each in documents for name in _section_names(each)]
+    openings = pc.utf8_slice_codeunits(texts.take(by_document.starts), 0, 20)
+    named = text_keys(pc.binary_join_element_wise(own_titles, openings, " "))
+    group = np.where(pc.equal(own_titles, ""), content, named)
     units = {
         "text": texts,
         "key": keys,
         "length": lengths[kept],
-        "document": content[document],
+        "document": content[by_document.of],
         "section": section,
-        "group": group[document],
-        "document_id": pa.array([each.id for each in documents], pa.string()).take(document),
+        "group": group[by_document.of],
+        "document_id": pa.array(documents.ids, pa.string()).take(document),
         "title": titles.take(document),
-        "heading": pa.array([each.heading for each in sections], pa.string()).take(section),
-        "name": pa.array(names, pa.string()).take(section),
+        "heading": headings.take(section),
     }
-    return Parsed(pa.table(units), {(each.origin, each.markup) for each in documents})
-
-
-def _section_names(document: Document) -> list[str]:
-    """Headings, numbered where they recur, so that two sections never look like one."""
-    names = [section.heading for section in document.sections]
-    if len(set(names)) < len(names):
-        uses: Counter[str] = Counter()
-        for at, heading in enumerate(names):
-            uses[heading] += 1
-            names[at] = heading if uses[heading] == 1 else f"{heading} ({uses[heading]})"
-    return names
+    read = set(document[by_document.starts].tolist())
+    return Parsed(pa.table(units), {(documents.origins[at], documents.markups[at]) for at in read})
 
 
 class Runs(NamedTuple):
@@ -100,6 +86,18 @@ def structure(units: pa.Table) -> tuple[Runs, Runs]:
     """The documents and the sections."""
     document = units["document"].to_numpy()
     return runs(document), runs(document, units["section"].to_numpy())
+
+
+def section_names(units: pa.Table) -> pa.StringArray:
+    """Each unit's heading, numbered if it recurs, so that two sections never look like one."""
+    documents, sections = structure(units)
+    headings = units["heading"].take(sections.starts).to_pylist()
+    uses: Counter[tuple[int, str]] = Counter()
+    names = []
+    for place in zip(documents.of[sections.starts].tolist(), headings, strict=True):
+        uses[place] += 1
+        names.append(place[1] if uses[place] == 1 else f"{place[1]} ({uses[place]})")
+    return pa.array(names, pa.string()).take(sections.of)
 
 
 def whole_sections(paragraphs: pa.Table) -> pa.Table:

@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple, TypeAlias
 from ...settings import Settings, Source, setting
 
 Markup: TypeAlias = Literal["wikitext", "markdown", "html", "equals", "wiki727k", "bare"]
-MAX_CHARACTERS = 16_000_000
+MAX_BYTES = 16 << 20
 """A longer document is skipped. MediaWiki's own limit for a page is an eighth of this."""
 _WIKIPEDIA = re.compile(r"\s*https?://([a-z-]+)(?:\.m)?\.wikipedia\.org(?:/|\Z)")
 
@@ -37,11 +37,12 @@ class Record(NamedTuple):
 
     id: str
     title: str
-    text: str
+    content: bytes
+    """UTF-8."""
     markup: Markup | None = None
     origin: Origin = Origin()
     hidden: frozenset[str] | None = None
-    """Only for a page of a dump, whose text is XML: the namespaces whose links show no text."""
+    """Only for a page of a dump, whose content is XML: the namespaces whose links show no text."""
 
 
 class Document(NamedTuple):
@@ -56,17 +57,6 @@ class Document(NamedTuple):
     @property
     def paragraphs(self) -> list[str]:
         return [paragraph for section in self.sections for paragraph in section.paragraphs]
-
-
-class Part(NamedTuple):
-    """What a parser found between one heading and the next."""
-
-    level: int
-    """Lower is nearer the top. Only the order of levels matters."""
-    heading: str
-    paragraphs: list[str]
-    skipped: int = 0
-    """Lines and blocks that are not prose."""
 
 
 class MalformedError(Exception):

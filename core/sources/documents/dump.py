@@ -10,7 +10,7 @@ from ...errors import PairsmithError
 from ...ledger import Stage
 from ...terminal import clip
 from ..files import SourceFile
-from .document import MAX_CHARACTERS, MalformedError, Origin, Record, origin_of
+from .document import MAX_BYTES, MalformedError, Origin, Record, origin_of
 from .wikitext import HIDDEN_NAMESPACES
 
 _CHUNK = 1 << 18
@@ -56,24 +56,25 @@ def read_dump(file: SourceFile, pages: Stage) -> Iterator[Record]:
                     pages.drop("redirect")
                 else:
                     name = fields.get("id", "").strip() or title
-                    yield Record(name, title, piece, "wikitext", site.origin, site.hidden)
+                    yield Record(name, title, piece.encode(), "wikitext", site.origin, site.hidden)
     except PairsmithError as error:
-        if not isinstance(error.__context__, EOFError):
+        if not isinstance(error.__context__, EOFError | OSError):
             raise
+        fault = f"is cut off or damaged, and ends at byte {file.size:,}"
     else:
         if piece.rstrip().endswith("</mediawiki>"):
             return
-    where = f"The last that could be read is page {count:,}, {clip(title, 80)!r}"
+        fault = f"is cut off: it ends at byte {file.size:,}, without </mediawiki>"
+    where = f"The last page reached is number {count:,}, {clip(title, 80)!r}"
     raise PairsmithError(
-        f"{file.name} is cut off: it ends at byte {file.size:,}, before the end of the dump. "
-        f"{where if count else 'No page could be read'}. Download it again."
+        f"{file.name} {fault}. {where if count else 'No page could be read'}. Download it again."
     )
 
 
-def page_text(page: str) -> str:
+def page_text(page: bytes) -> str:
     """The wikitext of a page's last revision."""
     try:
-        root = ElementTree.fromstring(f"<page>{page.partition('</page>')[0]}</page>")
+        root = ElementTree.fromstring(b"<page>%b</page>" % page.partition(b"</page>")[0])
     except ElementTree.ParseError:
         raise MalformedError("malformed XML") from None
     if not (revisions := root.findall("revision")):
@@ -91,8 +92,8 @@ def _pieces(stream: TextIO) -> Iterator[str]:
     while chunk := stream.read(max(_CHUNK, len(pending) // 4)):
         *whole, pending = (pending + chunk).split("<page>")
         yield from whole
-        if len(pending) > MAX_CHARACTERS + _CHUNK:
-            pending = pending[:MAX_CHARACTERS] + pending[-_CHUNK:]
+        if len(pending) > MAX_BYTES + _CHUNK:
+            pending = pending[:MAX_BYTES] + pending[-_CHUNK:]
     yield pending
 
 

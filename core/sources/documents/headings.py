@@ -2,8 +2,8 @@
 
 import re
 
-from .outline import heads_references
 from .prose import LONG, ends_sentence
+from .references import heads_list
 
 _LONGEST = 100
 _MOST_WORDS = 14
@@ -22,7 +22,7 @@ def without_categories(lines: list[str]) -> list[str]:
     block = [line.strip() for line in lines[start:end]]
     if not start or any(len(line) >= LONG or _is_sentence(line) for line in block):
         return lines[:end]
-    return lines[: start + 1] if heads_references(block[0]) else lines[:start]
+    return lines[: start + 1] if heads_list(block[0]) else lines[:start]
 
 
 def find_headings(lines: list[str]) -> list[int]:
@@ -35,7 +35,7 @@ def find_headings(lines: list[str]) -> list[int]:
             continue
         before, after = padded[at].strip(), padded[at + 2]
         if len(text) <= _LONGEST and not line[0].isspace() and _could_head(text):
-            if heads_references(text):
+            if heads_list(text):
                 heading = True
             elif before:
                 # Without a blank line above, only prose on both sides sets a heading apart.

@@ -1,60 +1,117 @@
-"""From one raw text to a document, by whichever parser its markup calls for."""
+"""From raw texts to documents, by whichever parser each one's markup calls for."""
 
+import itertools
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
-from ...ledger import Stage
-from .document import Document, MalformedError, Markup, Part, Reading, Record
+from ...ledger import Ledger
+from .document import Document, MalformedError, Markup, Origin, Reading, Record, Section
 from .dump import page_text
-from .outline import outline
-from .plain import EQUALS_HEADING, parse_bare, parse_equals, parse_wiki727k
+from .equals import parse_equals
+from .lines import Line, gathered
+from .outline import Outline, outline
+from .plain import parse_bare, parse_wiki727k, unwrapped
 from .web import parse_html, parse_markdown
 from .wikitext import parse_wikitext
 
-_PARSERS: dict[Markup, Callable[[str], list[Part]]] = {
+_PARSERS: dict[Markup, Callable[[str], list[Line]]] = {
     "wikitext": parse_wikitext,
     "markdown": parse_markdown,
     "html": parse_html,
-    "equals": parse_equals,
     "wiki727k": parse_wiki727k,
     "bare": parse_bare,
 }
-_HTML_START = re.compile(r"\s*<(?:!doctype html|\?xml|html|head|body)\b", re.IGNORECASE)
-_HTML_HEADING = re.compile(r"</[hH][1-6]>")
-_MARKDOWN_HEADING = re.compile(r"\n(?:#{1,6} +\S|(?<=\S\n)(?:={3,}|-{3,}) *\n)")
-_WIKI_SYNTAX = re.compile(r"\[\[[^\W\d][^\[\]\n]*\]\]|\{\{[^\W\d]{2}|<ref\b|'''\w")
-_SNIFFED = 4000
+_WIKI727K_START = re.compile(rb"\s*========,\d,")
+_HTML_START = re.compile(rb"\s*<(?:!doctype html|\?xml|html|head|body)\b", re.IGNORECASE)
+_HTML_HEADING = re.compile(rb"</[hH][1-6]>")
+_EQUALS_HEADING = re.compile(rb"==(?<![^\n]==)=*+ *+[^\s=][^\n]*==[ \t]*+(?:\n|\Z)")
+_MARKDOWN_HEADING = re.compile(rb"^#{1,6} +\S|(?<=\S\n)(?:={3,}+|-{3,}+) *+$", re.MULTILINE)
+_WIKI_SYNTAX = tuple(
+    map(
+        re.compile,
+        (
+            rb"\[\[[^\[\]\n\d][^\[\]\n]*+\]\]",
+            rb"\{\{[^{}|\\\n]{3,}+(?:[|\n]|\}\})",
+            rb"<ref\b",
+            rb"'''[^\s']",
+        ),
+    )
+)
+_SNIFFED = 2000
+_UNWRAPPED_LINE = re.compile(rb"^[^\n]{400}", re.MULTILINE)
 
 
-def parse(record: Record, reading: Reading, paragraphs: Stage) -> Document:
-    """Raises `MalformedError` for a document that should be skipped and counted."""
+class Documents(NamedTuple):
+    """A batch of documents. `outline.documents` holds positions in the lists."""
+
+    ids: list[str]
+    titles: list[str]
+    markups: list[Markup]
+    origins: list[Origin]
+    outline: Outline
+
+    def each(self) -> Iterator[Document]:
+        paragraphs, owners, headings, documents = self.outline
+        sections = [Section(heading, []) for heading in headings.to_pylist()]
+        for section, paragraph in zip(owners.tolist(), paragraphs.to_pylist(), strict=True):
+            sections[section].paragraphs.append(paragraph)
+        numbered = zip(documents.tolist(), sections, strict=True)
+        for at, group in itertools.groupby(numbered, lambda pair: pair[0]):
+            own = [section for _, section in group]
+            yield Document(self.ids[at], self.titles[at], own, self.markups[at], self.origins[at])
+
+
+def parse(records: list[Record], reading: Reading, ledger: Ledger) -> Documents:
+    """A document that is malformed or holds no prose is counted and left out."""
+    read, markups = ledger.stage("read", "documents"), []
+    parsed: dict[int, list[Line]] = {}
+    equals: dict[int, bytes] = {}
+    for number, record in enumerate(records):
+        content = record.content.removeprefix(b"\xef\xbb\xbf")
+        if b"\r" in content:
+            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        markups.append(markup := markup_of(record._replace(content=content), reading))
+        try:
+            if b"\0" in content:
+                raise MalformedError("not text")
+            if record.hidden is not None:
+                parsed[number] = parse_wikitext(page_text(content), record.hidden)
+            elif markup != "equals":
+                parsed[number] = _PARSERS[markup](content.decode())
+            elif _UNWRAPPED_LINE.search(content):
+                equals[number] = content
+            else:
+                equals[number] = unwrapped(content.decode()).encode()
+        except MalformedError as reason:
+            read.drop(str(reason))
+    lines = gathered(parsed, parse_equals(equals))
+    found = outline(lines, reading.depth, ledger.stage("read", "paragraphs"))
+    read.drop("no prose", len(parsed) + len(equals) - len(set(found.documents.tolist())))
+    return Documents(
+        [record.id for record in records],
+        [record.title for record in records],
+        markups,
+        [r.origin._replace(wikipedia=True) if reading.wikipedia else r.origin for r in records],
+        found,
+    )
+
+
+def markup_of(record: Record, reading: Reading) -> Markup:
     if record.hidden is not None:
-        markup: Markup = "wikitext"
-        parts = parse_wikitext(page_text(record.text), record.hidden)
-    else:
-        text = record.text.removeprefix("\ufeff")
-        if "\0" in text:
-            raise MalformedError("not text")
-        if "\r" in text:
-            text = text.replace("\r\n", "\n").replace("\r", "\n")
-        markup = reading.markup or record.markup or detect_markup(text)
-        parts = _PARSERS[markup](text)
-    if not (sections := outline(parts, reading.depth, paragraphs)):
-        raise MalformedError("no prose")
-    origin = record.origin._replace(wikipedia=True) if reading.wikipedia else record.origin
-    return Document(record.id, record.title, sections, markup, origin)
+        return "wikitext"
+    return reading.markup or record.markup or _detected(record.content)
 
 
-def detect_markup(text: str) -> Markup:
-    if text.lstrip().startswith("========,"):
+def _detected(content: bytes) -> Markup:
+    if _WIKI727K_START.match(content):
         return "wiki727k"
-    if _HTML_START.match(text):
+    if _HTML_START.match(content):
         return "html"
-    lines = "\n" + text
-    if heading := EQUALS_HEADING.search(lines):
+    if heading := _EQUALS_HEADING.search(content):
         # Wikitext shows itself at the top, or at the latest under its first heading.
-        sample = lines[:_SNIFFED] + lines[max(heading.end(), _SNIFFED) :][: _SNIFFED // 4]
-        return "wikitext" if _WIKI_SYNTAX.search(sample) else "equals"
-    if _MARKDOWN_HEADING.search(lines):
+        sample = content[:_SNIFFED] + content[heading.end() : heading.end() + _SNIFFED]
+        return "wikitext" if any(sign.search(sample) for sign in _WIKI_SYNTAX) else "equals"
+    if _MARKDOWN_HEADING.search(content):
         return "markdown"
-    return "html" if _HTML_HEADING.search(text) else "bare"
+    return "html" if _HTML_HEADING.search(content) else "bare"

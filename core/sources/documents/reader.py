@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, TypeVar
 
 from ...ledger import Ledger, Stage
 from ...settings import Source
-from .document import Document, MalformedError, Reading, Record
-from .parsing import parse
+from .document import Document, Reading, Record
+from .parsing import Documents, markup_of, parse
 from .records import read_records
 
 if TYPE_CHECKING:
     from ...runtime import Runtime
 
 R = TypeVar("R")
-_TASK_CHARACTERS = 2_000_000
+_Task = tuple[list[Record], Ledger]
+_TASK_BYTES = 2_000_000
 _TASK_RECORDS = 2000
 
 
@@ -25,11 +26,11 @@ def read_documents(
 ) -> Iterator[Document]:
     """Those of the source's first `limit` documents that hold prose, in order."""
     for documents in map_documents(_as_they_are, source, runtime, reading, limit):
-        yield from documents
+        yield from documents.each()
 
 
 def map_documents(
-    stage: Callable[[list[Document], Ledger], R],
+    stage: Callable[[Documents, Ledger], R],
     source: Source,
     runtime: "Runtime",
     reading: Reading | None = None,
@@ -45,39 +46,38 @@ def map_documents(
     read = Stage("read", "documents")
     with closing(read_records(source, runtime, given, read)) as records:
         tasks = _tasks(itertools.islice(records, limit), read)
-        for result, stages in runtime.engine.map(partial(_work, stage, settings), tasks, "python"):
+        first = next(tasks)
+        # Text with `==` headings is parsed in Arrow, faster than it could be sent to a process.
+        native = all(markup_of(record, settings) == "equals" for record in first[0][:1])
+        results = runtime.engine.map(
+            partial(_work, stage, settings),
+            itertools.chain([first], tasks),
+            "native" if native else "python",
+        )
+        for result, stages in results:
             runtime.ledger.absorb(stages)
             yield result
 
 
-def _as_they_are(documents: list[Document], _: Ledger) -> list[Document]:
+def _as_they_are(documents: Documents, _: Ledger) -> Documents:
     return documents
 
 
-def _tasks(records: Iterable[Record], read: Stage) -> Iterator[tuple[list[Record], Ledger]]:
+def _tasks(records: Iterable[Record], read: Stage) -> Iterator[_Task]:
     """Counts travel with their task, so that they do not depend on how far the engine is ahead."""
     batch: list[Record] = []
     size = 0
     for record in itertools.chain(records, [None]):
         if record is not None:
             batch.append(record)
-            size += len(record.text)
-        if record is None or size >= _TASK_CHARACTERS or len(batch) >= _TASK_RECORDS:
+            size += len(record.content)
+        if record is None or size >= _TASK_BYTES or len(batch) >= _TASK_RECORDS:
             yield batch, Ledger([Stage(read.name, read.unit, read.seen, read.dropped)])
             batch, size, read.seen, read.dropped = [], 0, 0, {}
 
 
 def _work(
-    stage: Callable[[list[Document], Ledger], R],
-    reading: Reading,
-    task: tuple[list[Record], Ledger],
+    stage: Callable[[Documents, Ledger], R], reading: Reading, task: _Task
 ) -> tuple[R, list[Stage]]:
     records, ledger = task
-    read, paragraphs = ledger.stage("read", "documents"), ledger.stage("read", "paragraphs")
-    documents = []
-    for record in records:
-        try:
-            documents.append(parse(record, reading, paragraphs))
-        except MalformedError as reason:
-            read.drop(str(reason))
-    return stage(documents, ledger), ledger.stages
+    return stage(parse(records, reading, ledger), ledger), ledger.stages

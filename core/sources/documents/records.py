@@ -8,6 +8,8 @@ from collections.abc import Generator, Iterator
 from pathlib import PurePosixPath
 from typing import TYPE_CHECKING
 
+import pyarrow as pa
+
 from ...errors import PairsmithError
 from ...ledger import Stage
 from ...settings import Source
@@ -16,7 +18,7 @@ from ..files import SourceFile, find_files, is_hub_id
 from ..hub import HubDataset
 from ..lines import read_lines
 from ..tables import TABLE_SUFFIXES, read_table, source_name
-from .document import MAX_CHARACTERS, Markup, Origin, Reading, Record, origin_of
+from .document import MAX_BYTES, Markup, Origin, Reading, Record, origin_of
 from .dump import is_dump, read_dump
 
 if TYPE_CHECKING:
@@ -42,8 +44,8 @@ def read_records(
         read.see()
         if wanted is not None and wanted.isdisjoint(_names(record)):
             read.drop("not in --titles")
-        elif len(record.text) > MAX_CHARACTERS:
-            read.drop(f"over {MAX_CHARACTERS:,} characters")
+        elif len(record.content) > MAX_BYTES:
+            read.drop(f"over {MAX_BYTES >> 20} MB")
         else:
             yield record
 
@@ -80,8 +82,8 @@ def _records(source: Source, runtime: "Runtime", reading: Reading, read: Stage) 
             yield from read_dump(file, read)
         else:
             with file.text() as stream:
-                text = stream.read(MAX_CHARACTERS + 1)
-            yield Record(file.name, "", text, _MARKUPS.get(file.suffix))
+                text = stream.read(MAX_BYTES + 1)
+            yield Record(file.name, "", text.encode(), _MARKUPS.get(file.suffix))
 
 
 def _document_files(source: Source, read: Stage) -> list[SourceFile]:
@@ -121,7 +123,7 @@ def _rows(
         )
         prefix = f"{batch.origin}:" if qualify else ""
         for text, name, title, url in zip(
-            batch.strings(column),
+            batch.texts(column).view(pa.binary()).to_pylist(),
             _optional(batch, column, "id", "_id", "document_id", "doc_id", "page_id"),
             _optional(batch, column, "title"),
             _optional(batch, column, "url"),

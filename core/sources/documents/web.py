@@ -3,7 +3,8 @@
 import re
 from dataclasses import dataclass, field
 
-from .document import MalformedError, Part
+from .document import MalformedError
+from .lines import OTHER, PARAGRAPH, Line
 from .prose import LONG, ends_sentence
 
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
@@ -96,32 +97,28 @@ _FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n\w[^\n]*[:=].*?\n\1\n", re.DOTALL)
 MAX_NESTING = 200
 
 
-def parse_markdown(text: str) -> list[Part]:
+def parse_markdown(text: str) -> list[Line]:
     from markdown_it import MarkdownIt
 
     parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
     return parse_html(parser.render(_FRONT_MATTER.sub("", text)))
 
 
-def parse_html(text: str) -> list[Part]:
+def parse_html(text: str) -> list[Line]:
     from lxml import etree
 
     page = _Page()
     parser = etree.HTMLParser(target=page, huge_tree=True)
     parser.feed(text or " ")
-    parts: list[Part] = parser.close()
-    headed = [part for part in parts if part.heading]
-    if headed and all(part.level > headed[0].level for part in headed[1:]) and headed[1:]:
-        # A heading that stands alone above all others is the title, and its text is the lead.
-        return [part._replace(heading="") if part is headed[0] else part for part in parts]
-    return parts
+    parser.close()
+    return page.lines
 
 
 @dataclass
 class _Page:
     """Receives the parser's events. Text gathers until a block starts or ends."""
 
-    parts: list[Part] = field(default_factory=lambda: [Part(0, "", [])])
+    lines: list[Line] = field(default_factory=list)
     open: list[tuple[str, bool]] = field(default_factory=lambda: [("", False)])
     """Each open element's nearest block that decides what its text is, and whether it is unseen."""
     pieces: list[str] = field(default_factory=list)
@@ -154,22 +151,19 @@ class _Page:
             self.pieces.append(text if text.strip() else " ")
             self.linked += len(text.strip()) if self.links else 0
 
-    def close(self) -> list[Part]:
+    def close(self) -> None:
         self._end_block()
-        return self.parts
 
     def _end_block(self) -> None:
         text, linked = _SPACES.sub(" ", "".join(self.pieces)).strip(), self.linked
         self.pieces, self.linked = [], 0
         if not text:
             return
-        within, last = self.open[-1][0], self.parts[-1]
-        if within in _LEVELS:
-            self.parts.append(Part(_LEVELS[within], text, []))
-        elif _is_prose(text, within) and linked < 0.8 * len(text):
-            last.paragraphs.append(text)
+        if (within := self.open[-1][0]) in _LEVELS:
+            self.lines.append((_LEVELS[within], text))
         else:
-            self.parts[-1] = last._replace(skipped=last.skipped + 1)
+            prose = _is_prose(text, within) and linked < 0.8 * len(text)
+            self.lines.append((PARAGRAPH if prose else OTHER, text))
 
 
 def _is_unseen(tag: str, attributes: dict[str, str]) -> bool:

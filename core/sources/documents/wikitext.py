@@ -5,8 +5,8 @@ import re
 from collections.abc import Callable
 from functools import partial
 
-from .document import MalformedError, Part
-from .plain import equals_heading
+from .document import MalformedError
+from .lines import DEEPEST, OTHER, PARAGRAPH, Line
 from .templates import FORMULA, expand
 
 MAX_NESTING = 40
@@ -38,13 +38,14 @@ _SWITCH = re.compile(r"__[^\W_a-z]++(?:_[^\W_a-z]++){0,4}__")
 _VARIANTS = re.compile(r"-\{(?:[A-Za-z]\|)?(?:zh[a-z-]*+:)?([^{};]*+)[^{}]*+\}-")
 _ENTITY = re.compile(r"&#?\w{1,32};")
 _MARKUP = re.compile(rf"\{{[{{|]|[}}|]\}}|\[\[|\]\]|''|</?[a-zA-Z]+[\s/>]|\[https?:|{FORMULA}")
+_WORD = re.compile(r"\w")
 _SPACES = re.compile(r"[ \t]{2,}")
 # Removed pronunciations and the like leave "( ; born 1950)" and "( )" behind.
 _HOLLOW_OPENING = re.compile(r"\([ ,;:]++")
 _HOLLOW = re.compile(r" (?:\(\)|(?=[,.)](?: |\Z)))|[,;] ?(?=\))")
 
 
-def parse_wikitext(text: str, hidden: frozenset[str] = HIDDEN_NAMESPACES) -> list[Part]:
+def parse_wikitext(text: str, hidden: frozenset[str] = HIDDEN_NAMESPACES) -> list[Line]:
     """`hidden` holds the lower-case names of the namespaces whose links show no text."""
     # Preformatted lines are marked first, as removing a template may also leave a leading space.
     text = _without_opaque(text).replace("\n ", "\n: ")
@@ -53,7 +54,7 @@ def parse_wikitext(text: str, hidden: frozenset[str] = HIDDEN_NAMESPACES) -> lis
     text = _resolve(text, _BRACKETS, "[[", partial(_link, hidden=hidden))
     text = "".join(_EXTERNAL_LINK.split(text))
     text = "".join(_VARIANTS.split(text))
-    return _parts(_SWITCH.sub("", _EMPHASIS.sub("", _TAG.sub(_tag, text))))
+    return _lines(_SWITCH.sub("", _EMPHASIS.sub("", _TAG.sub(_tag, text))))
 
 
 def _without_opaque(text: str) -> str:
@@ -121,30 +122,33 @@ def _tag(tag: re.Match[str]) -> str:
     return "\n\n" if name in _BLOCK_TAGS else " " if name == "br" else ""
 
 
-def _parts(text: str) -> list[Part]:
-    parts, tables = [], 0
-    level, heading, skipped = 0, "", 0
-    blocks: list[list[str]] = [[]]
-    for line in [*map(str.strip, text.split("\n")), "=="]:
-        if line[:1] == "=" == line[-1:]:
-            found = [_tidy(" ".join(block)) for block in blocks if block]
-            kept = [text for text in found if not _MARKUP.search(text) and re.search(r"\w", text)]
-            parts.append(Part(level, heading, kept, skipped + len(found) - len(kept)))
-            level, heading = equals_heading(line)
-            heading = _MARKUP.sub("", _tidy(heading))
-            # A template may have closed the table, so none is trusted to run past a heading.
-            blocks, skipped, tables = [[]], 0, 0
-            continue
+def _lines(text: str) -> list[Line]:
+    lines: list[Line] = []
+    block: list[str] = []
+    tables = 0
+    for line in [*map(str.strip, text.split("\n")), ""]:
         start = line.lstrip(": ")[:2]
         tables += start == "{|"
-        if line and not tables and line[0] not in "*#:;|!" and not line.startswith("----"):
-            blocks[-1].append(line)
-        else:
-            skipped += bool(line)
+        heading = line[:1] == "=" == line[-1:] and line.strip("= ")
+        if line and not (heading or tables or line[0] in "*#:;|!" or line.startswith("----")):
+            block.append(line)
+            continue
+        if block:
+            lines.append(_paragraph(" ".join(block)))
+            block = []
+        if heading:
+            level = len(line) - max(len(line.lstrip("=")), len(line.rstrip("=")))
+            lines.append((min(level, DEEPEST), _MARKUP.sub("", _tidy(heading))))
+            tables = 0  # a template may have closed one, so none is trusted past a heading
+        elif line:
+            lines.append((OTHER, ""))
             tables -= tables > 0 and start == "|}"
-            if blocks[-1]:
-                blocks.append([])
-    return parts
+    return lines
+
+
+def _paragraph(text: str) -> Line:
+    text = _tidy(text)
+    return (OTHER, "") if _MARKUP.search(text) or not _WORD.search(text) else (PARAGRAPH, text)
 
 
 def _tidy(text: str) -> str:
