@@ -17,6 +17,7 @@ from .builder import Build, Builder
 
 if TYPE_CHECKING:
     from ..core.sources.beir import Collection
+    from ..generators.relevance import Positives
 
 _VARIANTS = {
     "title_abstract": 'The document is its title, ". " and its abstract.',
@@ -96,10 +97,10 @@ class Relevance(Mining, Builder):
         for split in splits:
             counts = self.hard_negatives, self.random_negatives
             pairs = labeller.label(split, *counts, per_positive=self.per == "positive")
-            _write(build, source, split, pairs, configs)
+            _write(build, source, positives, split, pairs, configs)
             if split == "test" and "train" in splits and "test_unseen" not in splits:
                 unseen = np.isin(pairs[:, 0], relevance.unseen_queries(positives, split, "train"))
-                _write(build, source, "test_unseen", pairs[unseen], configs)
+                _write(build, source, positives, "test_unseen", pairs[unseen], configs)
                 build.explain(
                     "Copied to test_unseen the test queries whose text and positives never occur "
                     "as a train query or positive." + ("" if unseen.any() else " There are none.")
@@ -119,16 +120,16 @@ class Relevance(Mining, Builder):
 
     def _explain_negatives(self, build: Build) -> None:
         if self.hard_negatives:
-            build.explain(f"Took {self.hard_negatives} hard negative(s) for each {self.per}.")
+            for step in self.explanation(self.hard_negatives):
+                build.explain(step)
         if self.random_negatives:
             build.explain(
-                f"Drew {self.random_negatives} uniformly random negative(s) for each {self.per}, "
-                f"with seed {self.seed}."
+                f"Each {self.per} also took {self.random_negatives} of the corpus's documents "
+                f"uniformly at random, with seed {self.seed}."
             )
         build.explain(
-            "No negative is a positive of its query in any split, a copy or near-copy of one, a "
-            "document in one's group (it has the same title or abstract), or a document that "
-            "shared positives link to the query."
+            "No negative is a positive of its query in any split, a near-copy of one, or in one's "
+            "group: the documents that share its title or abstract."
         )
 
     def _about(self, name: str, leaks: dict[str, list[int]]) -> About:
@@ -164,10 +165,17 @@ class Relevance(Mining, Builder):
         )
 
 
-def _write(build: Build, source: "Collection", split: str, pairs: Ints, configs: list[str]) -> None:
+def _write(
+    build: Build,
+    source: "Collection",
+    positives: "Positives",
+    split: str,
+    pairs: Ints,
+    configs: list[str],
+) -> None:
     from ..generators.relevance import KINDS, POSITIVE
 
-    corpus = source.corpus
+    corpus, texts = source.corpus, positives.collection
     with build.runtime.progress.task(f"Writing {split}", len(pairs)) as progress:
         for span in spans(len(pairs), _ROWS_A_WRITE):
             queries, documents, kinds = pairs[span].T
@@ -183,7 +191,10 @@ def _write(build: Build, source: "Collection", split: str, pairs: Ints, configs:
                 "label_id": relevant,
                 "negative_type": pa.array(KINDS).take(kinds),
             }
-            build.write(split, pa.table(results), only=configs)
+            table, claims = pa.table(results), texts.anchor_keys[queries]
+            for config in configs:
+                shown = positives.shown.get(config, texts.document_keys)[documents]
+                build.write(split, table, [config], {"claim": claims, "document_text": shown})
             release_texts()
             progress.advance(len(kinds))
 

@@ -1,10 +1,9 @@
 """Labelled (query, document) pairs from judgements: the positives, hard and random negatives."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-import pyarrow as pa
 
 from ..core.arrays import Ints, Keys, Mask, spans
 from ..core.randomness import generator
@@ -28,6 +27,8 @@ class Positives:
     collection: Collection
     splits: dict[str, Ints]
     """Each split's rows of the collection's pairs."""
+    shown: dict[str, Keys]
+    """The text key of each document's `title` and `abstract`, or of its whole for a blank one."""
     apart: bool = False
     """Whether the splits were made here to share no positive."""
 
@@ -55,20 +56,16 @@ def find_positives(source: beir.Collection, runtime: Runtime) -> Positives:
         "blank document": texts.document_keys[documents] == BLANK_KEY,
     }
     kept = runtime.ledger.stage("Find positives", "judgements").sift(len(scores), faults)
-    groups = None
+    whole = texts.document_keys
+    shown, groups = {"title": whole, "abstract": whole}, None
     if corpus.titles is not None:
-        groups = _field_groups(corpus.titles, corpus.texts, texts.document_keys)
+        fields = {"title": text_keys(corpus.titles), "abstract": text_keys(corpus.texts)}
+        shown = {name: np.where(keys == BLANK_KEY, whole, keys) for name, keys in fields.items()}
+        # Documents that share a field are copies in the config that shows only that field.
+        groups = connected_groups(*shown.values())
     collection = Collection(texts.anchors, texts.documents, texts.pairs[kept], groups)
     rows = {name: np.flatnonzero(splits[kept] == at) for at, name in enumerate(source.judgements)}
-    return Positives(collection, rows)
-
-
-def _field_groups(titles: pa.Array, abstracts: pa.Array, whole: Keys) -> Keys:
-    """Documents that share a title or an abstract are copies in the config that shows only that."""
-    fields = (
-        np.where(keys == BLANK_KEY, whole, keys) for keys in map(text_keys, (titles, abstracts))
-    )
-    return connected_groups(*fields)
+    return Positives(collection, rows, shown)
 
 
 def split_again(
@@ -81,10 +78,10 @@ def split_again(
     stage.see(len(collection.pairs))
     stage.drop("repeated", len(collection.pairs) - len(rows))
     if not (made := make_splits(collection, rows, shares, seed, runtime)).warnings:
-        return Positives(collection, made.pairs, apart=True)
+        return replace(positives, splits=made.pairs, apart=True)
     keys, group, sizes = np.unique(positives.keys(rows)[0], False, True, True)
     split = split_by_size(keys, sizes, shares, seed)[group]
-    return Positives(collection, {name: rows[split == at] for at, name in enumerate(shares)})
+    return replace(positives, splits={name: rows[split == at] for at, name in enumerate(shares)})
 
 
 def unseen_queries(positives: Positives, split: str, train: str) -> Ints:

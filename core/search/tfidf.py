@@ -31,8 +31,32 @@ class Tfidf:
         return vstack([_weighted(counts, self.vocabulary, self.idf) for counts in blocks], "csr")
 
 
+class TermCounts:
+    """The counts of a corpus, block by block. A second pass reuses them if they fit in memory."""
+
+    def __init__(self, texts: Texts, runtime: Runtime) -> None:
+        self._texts, self._runtime = texts, runtime
+        self._held: list[Counts] = []
+
+    def __len__(self) -> int:
+        return len(self._texts)
+
+    def __iter__(self) -> Iterator[Counts]:
+        if self._held:
+            yield from self._held
+            return
+        held, size = [], 0
+        for counts in counted(self._texts, self._runtime):
+            size += 8 * counts.matrix.nnz + 64 * len(counts.terms)
+            held.append(counts)
+            if size > self._runtime.memory // 8:
+                held.clear()
+            yield counts
+        self._held = held
+
+
 def fit_tfidf(
-    corpus: Texts,
+    corpus: Texts | TermCounts,
     runtime: Runtime,
     stop_words: bool = True,
     min_df: int = 2,
@@ -41,15 +65,13 @@ def fit_tfidf(
     """Keeps the `max_features` most frequent terms among those in `min_df` texts or more."""
     numbers: dict[str, int] = {}
     tally = np.zeros((2, 0), np.int64)
-    held: list[Counts] | None = []
-    size = 0
-    for counts in counted(corpus, runtime):
+    if not isinstance(corpus, TermCounts):
+        corpus = TermCounts(corpus, runtime)
+    for counts in corpus:
         at = np.array([numbers.setdefault(term, len(numbers)) for term in counts.terms], np.int64)
         if len(numbers) > tally.shape[1]:
             tally = np.pad(tally, ((0, 0), (0, len(numbers))))
         tally[:, at] += np.diff(counts.matrix.indptr), counts.matrix.sum(axis=0)
-        size += 8 * counts.matrix.nnz + 64 * len(counts.terms)
-        held = [*held, counts] if held is not None and size < runtime.memory // 8 else None
     holders, uses = tally[:, : len(numbers)]
     stopped = english_stop_words() if stop_words else frozenset()
     common = itertools.compress(numbers, (holders >= min_df).tolist())
@@ -59,7 +81,7 @@ def fit_tfidf(
     vocabulary = {terms[place]: column for column, place in enumerate(chosen.tolist())}
     holders = holders[at[chosen]]
     idf = (np.log((1 + len(corpus)) / (1 + holders)) + 1).astype(np.float32)
-    blocks = (_weighted(counts, vocabulary, idf) for counts in held or counted(corpus, runtime))
+    blocks = (_weighted(counts, vocabulary, idf) for counts in corpus)
     return Tfidf(vocabulary, idf, _stacked(blocks, int(holders.sum()), len(idf), runtime))
 
 
