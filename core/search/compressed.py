@@ -28,8 +28,8 @@ _TRAINING_ROWS = 16384
 
 @dataclass(frozen=True)
 class IndexShape:
-    probes: int = 32
-    """How many of the index's lists each query visits."""
+    probes: int | None = None
+    """How many of the index's lists each query visits: by default a fiftieth, and at least 32."""
     code_bytes: int = 64
     """Each byte holds four of the vectors' principal components."""
 
@@ -96,7 +96,8 @@ class CompressedIndex:
                 progress.advance(part.ntotal)
                 index.merge_from(part, index.ntotal)
                 release(corpus)
-        faiss.extract_index_ivf(index).nprobe = self._shape.probes
+        lists = faiss.extract_index_ivf(index)
+        lists.nprobe = self._shape.probes or max(32, lists.nlist // 50)
         return index
 
 

@@ -1,13 +1,14 @@
 """Sentences and where each stood: from sentence files, BUCC files, tables and documents."""
 
 import itertools
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..errors import PairsmithError
-from ..settings import Rows, Source
+from ..settings import Source
 from .blocks import line_blocks
 from .documents.sentences import split_sentences
 from .files import SourceFile, find_files, is_hub_id
@@ -43,12 +44,16 @@ class SentenceReader:
 
     def read(self, source: Source, limit: int | None = None) -> Iterator[Sentences]:
         """The sentences of the source's first `limit` lines, rows or documents."""
-        whole = isinstance(source, Rows) or is_hub_id(source)
-        parts: Sequence[Source | SourceFile] = [source] if whole else find_files(source)
+        parts = parts_of(source)
         if self.layout == "documents" or (not self.layout and all(map(_is_marked_up, parts))):
             yield from self._documents(source, limit)
             return
         for part in parts:
+            if _is_marked_up(part) and not self.layout:
+                raise PairsmithError(
+                    f"{source_name(source)} mixes documents, such as {source_name(part)}, with "
+                    "other files. Give each kind as a source of its own, or choose one --layout."
+                )
             layout: Layout | None = self.layout
             for records in self._records(part):
                 if limit is not None:
@@ -132,6 +137,12 @@ class SentenceReader:
     def _split(self, text: str) -> list[str]:
         lines = text.split("\n")
         return [sentence for line in lines for sentence in split_sentences(line, self.language)]
+
+
+def parts_of(source: Source) -> Sequence[Source | SourceFile]:
+    """Each of a source's files, or the source itself if it is a dataset."""
+    on_disk = isinstance(source, str | os.PathLike) and not is_hub_id(source)
+    return find_files(source) if on_disk else [source]
 
 
 def _is_marked_up(part: Source | SourceFile) -> bool:

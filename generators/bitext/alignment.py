@@ -6,7 +6,9 @@ from dataclasses import dataclass, field
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Floats, Texts, mapped_vectors, release
+from ...core.arrays import Floats, Texts, mapped_vectors, release, release_texts
+from ...core.dataset.summary import drop_rows
+from ...core.errors import PairsmithError
 from ...core.runtime import Runtime
 from .candidates import uses_index
 from .corpus import Corpus
@@ -66,6 +68,8 @@ class Alignment:
                 stage = runtime.ledger.stage(f"Select {name} for paraphrases", "pairs")
                 passing, _ = miner.select(self.filters, stage, keep_all=True)
             self._legs[code] = _Leg(self._on_disk(vectors), pairs, passing)
+        if not any(len(leg.pairs) for leg in self._legs.values()):
+            raise self._nothing_found()
 
     def splits(self, shares: Mapping[str, float], seed: int) -> TextSplits:
         linked = [
@@ -111,6 +115,7 @@ class Alignment:
                     columns[f"{side}_origins"] = corpus.origins(rows)
                 through = columns.get("pivot_row")
                 columns["pivot"] = pa.nulls(len(at)) if through is None else hub.texts.take(through)
+                release_texts()
                 yield split, pa.table({**columns, "languages": pa.repeat(name, len(at))})
                 progress.advance(len(at))
 
@@ -119,8 +124,18 @@ class Alignment:
             corpus, (first, second) = self.corpora[code], paraphrases(leg.passing)
             for split, at in splits.batches(corpus.keys[first]):
                 texts = corpus.texts.take(first[at]), corpus.texts.take(second[at])
+                release_texts()
                 names = ["sentence1", "sentence2", "language"]
                 yield split, pa.table([*texts, pa.repeat(code, len(at))], names=names)
+
+    def _nothing_found(self) -> PairsmithError:
+        stages = drop_rows(self.runtime.ledger.stages)
+        counts = "".join(f"\n  {name}: {why}" for name, *_, why in stages if why)
+        return PairsmithError(
+            f"No pair was kept, so nothing was changed.{counts}\nThe sources may have no "
+            "translations in common, or the encoder may not know a language. To keep more "
+            "doubtful pairs, lower --target-precision or --threshold."
+        )
 
     def _on_disk(self, vectors: Floats) -> Floats:
         """Out of memory while they wait for the other languages to be mined."""

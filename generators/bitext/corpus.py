@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import Ints, Keys, spans
+from ...core.arrays import Ints, Keys, release_texts, spans
 from ...core.errors import PairsmithError
 from ...core.language import Language, identify
 from ...core.ledger import Stage
@@ -169,5 +169,6 @@ def _distinct(
     for span in spans(len(firsts), 16384):
         kept.append(some := texts.take(firsts[span]))
         lengths[span] = pc.utf8_length(some)
+        release_texts()
     bounds = np.flatnonzero(np.append(new[sighted], True))
     return Corpus(code, kept.finish(), keys[firsts], lengths, places, order[sighted], bounds)

@@ -9,9 +9,10 @@ import numpy as np
 from ...core.arrays import Ints, Keys, Mask, among, distinct, take
 from ...core.numbers import numbers_disagree
 from ...core.runtime import Runtime
-from ...core.settings import Rows, Source
-from ...core.sources.files import SourceFile, find_files, is_hub_id
+from ...core.settings import Source
+from ...core.sources.files import SourceFile
 from ...core.sources.lines import read_lines
+from ...core.sources.sentences import parts_of
 from ...core.sources.tables import is_table, read_table
 from ...core.text import normal_form, text_keys
 from .corpus import Corpus
@@ -53,9 +54,7 @@ def excluded_keys(sources: Sequence[Source], runtime: Runtime) -> Keys:
     keys = [np.empty(0, np.uint64)]
     with runtime.progress.task("Reading what to exclude"):
         for source in sources:
-            whole = isinstance(source, Rows) or is_hub_id(source)
-            parts: Sequence[Source | SourceFile] = [source] if whole else find_files(source)
-            for part in parts:
+            for part in parts_of(source):
                 keys += [distinct(text_keys(texts)) for texts in _texts(part, runtime)]
     return distinct(np.concatenate(keys))
 

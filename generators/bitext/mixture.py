@@ -23,8 +23,13 @@ Doubles: TypeAlias = NDArray[np.float64]
 # Chance leads are close to normal after this Box-Cox power. At 1/3 they would be gamma, whose
 # tail has no room for sentences that retell a story; at 0 log-normal, which hides translations.
 _POWER = 1 / 6
-# Each starting value counts as this many pairs, which steadies the fit on small inputs.
+# Each starting value counts as a few pairs, which steadies the fit on small inputs. On large ones
+# it counts as a share of them: else, where translations are rare, their bell drifts off to patch
+# a small misfit among the many chance matches.
 _PRIOR_PAIRS = 4
+_PRIOR_SHARE = 0.005
+# Chance matches may lead by about twice what was foretold. A hump beyond that is translations.
+_MOST_CHANCE = 0.7
 _TAIL_FREEDOM = 4
 _ITERATIONS = 200
 # How much worse than the target, in odds, any single kept pair may be.
@@ -79,7 +84,7 @@ class Mixture:
         prior, false = Mixture(self.unit, self.usual_crowd), 1 - true
         lead = _mean(seen.lead, true, prior.lead)
         chances, crowd = self._box_cox(seen.lead), seen.crowd - self.usual_crowd
-        chance = _mean(chances - self.chance_slope * crowd, false, prior.chance)
+        chance = min(_mean(chances - self.chance_slope * crowd, false, prior.chance), _MOST_CHANCE)
         slope = (false * crowd * (chances - chance)).sum() / ((false * crowd**2).sum() + 0.5)
         length = _mean(seen.length, true, self.length)
         squares = (seen.length - length) ** 2
@@ -119,9 +124,8 @@ class Mixture:
 def fit(seen: Evidence, unit: float) -> Mixture:
     """Expectation-maximisation, on pairs that are each other's best."""
     clearest = seen.lead >= np.quantile(seen.lead, 0.95)
-    mixture = Mixture(
-        unit, float(np.median(seen.crowd)), length=float(np.median(seen.length[clearest]))
-    )
+    prior = Mixture(unit, float(np.median(seen.crowd)))
+    mixture = replace(prior, length=float(np.median(seen.length[clearest])))
     for _ in range(_ITERATIONS):
         true = probability(mixture.support(seen) + logit(mixture.share))
         before, mixture = mixture, mixture.refit(seen, true)
@@ -168,7 +172,8 @@ def _share(true: Doubles) -> float:
 
 
 def _mean(values: Doubles, weights: Doubles, prior: float) -> float:
-    return float(((weights * values).sum() + _PRIOR_PAIRS * prior) / (weights.sum() + _PRIOR_PAIRS))
+    pairs = max(_PRIOR_PAIRS, _PRIOR_SHARE * len(values))
+    return float(((weights * values).sum() + pairs * prior) / (weights.sum() + pairs))
 
 
 def _normal(offsets: Doubles, variance: float) -> Doubles:

@@ -52,7 +52,11 @@ class Selection(Settings):
     index: Literal["auto", "exact", "compressed"] = setting(
         "auto", help="how candidates are found; auto is exact up to about 200,000 sentences a side"
     )
-    probes: int = setting(32, help="lists of the compressed index that a search visits", minimum=1)
+    probes: int | None = setting(
+        None,
+        help="lists of the compressed index that a search visits (default: 2%, at least 32)",
+        minimum=1,
+    )
 
     @property
     def resolved(self) -> Rule:
