@@ -39,7 +39,7 @@ def build(
         manifest = write_dataset(
             out,
             builder.chosen(),
-            builder.run,
+            lambda making: _credited(builder.run(making), builder),
             runtime,
             recipe=public_recipe(builder),
             command=command_line(builder),
@@ -105,6 +105,16 @@ def card(dataset: str | os.PathLike[str]) -> str:
         text = render_card(manifest, folder.file, folder.card())
         folder.commit(manifest, text)
     return text
+
+
+def _credited(about: About, builder: Builder) -> About:
+    """The builder's own words on the source, with what the user knows of it."""
+    return dataclasses.replace(
+        about,
+        languages=builder.languages or about.languages,
+        credit=f"{builder.credit} {about.credit}".strip(),
+        citation=f"{builder.citation}\n\n{about.citation}".strip(),
+    )
 
 
 def _stated_license(ledger: Ledger) -> str:

@@ -7,8 +7,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from .core.errors import PairsmithError
-from .core.terminal import tell
+from .core.errors import DryRun, PairsmithError
+from .core.startup import start_lean
+from .core.terminal import say, tell
 
 COMMANDS = {
     "build": "build a dataset folder",
@@ -22,12 +23,22 @@ COMMANDS = {
     "demo": "build each kind of dataset from a small sample",
 }
 
+# Libraries' progress bars would fight ours, and OpenBLAS's idle threads would spin.
+_ONES = [
+    "HF_HUB_DISABLE_PROGRESS_BARS",
+    "HF_DATASETS_DISABLE_PROGRESS_BARS",
+    "OPENBLAS_THREAD_TIMEOUT",
+]
+
 
 def main(words: Sequence[str] | None = None) -> int:
     """Returns 0 for success, 1 for faults that an audit found, and 2 for a mistake."""
-    words = list(sys.argv[1:] if words is None else words)
-    for name in ("HF_HUB_DISABLE_PROGRESS_BARS", "HF_DATASETS_DISABLE_PROGRESS_BARS"):
-        os.environ.setdefault(name, "1")
+    if words is None:
+        words = sys.argv[1:]
+        for name in _ONES:
+            os.environ.setdefault(name, "1")
+        if words and not {"-h", "--help", "--version"} & set(words):
+            start_lean()
     parser = argparse.ArgumentParser(
         prog="pairsmith", description="Build, check and publish pair and triplet datasets."
     )
@@ -35,7 +46,7 @@ def main(words: Sequence[str] | None = None) -> int:
     commands = parser.add_subparsers(metavar="COMMAND")
     for name, summary in COMMANDS.items():
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
-        if words[:1] == [name]:
+        if name in words[:1]:
             module = importlib.import_module(f".commands.{name}", __package__)
             module.configure(command)
     try:
@@ -49,6 +60,9 @@ def main(words: Sequence[str] | None = None) -> int:
             parser.print_help()
             return 2
         status: int = module.run(arguments)
+    except DryRun as estimate:
+        say(str(estimate))
+        return 0
     except PairsmithError as error:
         tell(f"error: {error}")
         return 2

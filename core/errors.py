@@ -8,6 +8,10 @@ class PairsmithError(Exception):
     """Its message names the file, row or value at fault, and the fix."""
 
 
+class DryRun(PairsmithError):
+    """Ends a run that was only to be estimated. Its message is the estimate."""
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> PairsmithError:
     """The error for a misspelled name, with the nearest real one."""
     names = list(known)

@@ -61,13 +61,12 @@ def split_by_size(keys: Keys, sizes: Ints, shares: Mapping[str, float], seed: in
 
 def connected_groups(left: Keys, right: Keys) -> Keys:
     """For pairs of text keys, each pair's group: the least key that a chain of pairs reaches."""
-    from scipy.sparse import coo_array
-    from scipy.sparse.csgraph import connected_components
-
     texts, nodes = np.unique(np.concatenate([left, right]), return_inverse=True)
-    ends = nodes[: len(left)], nodes[len(left) :]
-    graph = coo_array((np.ones(len(left), np.bool_), ends), shape=(len(texts), len(texts)))
-    _, component = connected_components(graph, directed=False)
-    _, least = np.unique(component, return_index=True)
-    groups: Keys = texts[least][component[ends[0]]]
+    roots, ends = np.arange(len(texts)), nodes.reshape(2, -1)
+    while (ends := ends[:, ends[0] != ends[1]]).size:
+        np.minimum.at(roots, ends.max(axis=0), ends.min(axis=0))
+        while not np.array_equal(roots, further := roots[roots]):
+            roots = further
+        ends = roots[ends]
+    groups: Keys = texts[roots[nodes[: len(left)]]]
     return groups

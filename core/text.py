@@ -5,14 +5,16 @@ equivalent Unicode spellings make no difference. Everything else does: accents, 
 digits, and symbols such as those in "C++" and "-1.5". Keys are only compared, never published.
 """
 
+import itertools
 import re
 import unicodedata
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest
 
-from .arrays import Keys, Texts, strings
+from .arrays import Ints, Keys, Texts, spans, strings
 
 _FOLDED = {
     **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
@@ -35,6 +37,9 @@ _JOINED = {
     "र्\u200d": "ऱ्",
 }
 _FOLDABLE = re.compile(f"[{''.join(_FOLDED)}]")
+_COMBINING_LETTER = re.compile("[\u1160-\u11ff\u200d\U00016d67]")
+_BLOCK_BYTES = 1 << 20
+_CLOSING = b" .!?"
 _SPACES = re.compile(rb"  +")
 _ASCII_FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ\t\n\r\v\f", b"abcdefghijklmnopqrstuvwxyz     "
@@ -47,12 +52,11 @@ def normal_form(text: str) -> bytes:
         if "\u200d" in text:
             for joined, letter in _JOINED.items():
                 text = text.replace(joined, letter)
-        text = unicodedata.normalize("NFKC", text).casefold()
-        text = _FOLDABLE.sub(lambda match: _FOLDED[match[0]], text)
+        text = _folded(text)
     form = text.encode(errors="replace").translate(_ASCII_FOLD).strip()
     if b"  " in form:
         form = _SPACES.sub(b" ", form)
-    return form.rstrip(b" .!?") or form
+    return form.rstrip(_CLOSING) or form
 
 
 def text_key(text: str) -> int:
@@ -71,4 +75,69 @@ def text_keys(texts: Texts) -> Keys:
         known = np.append(text_keys(texts.dictionary), BLANK_KEY)
         keys: Keys = known[texts.indices.cast(pa.int64()).fill_null(-1).to_numpy()]
         return keys
+    if isinstance(texts, pa.StringArray | pa.LargeStringArray) and len(texts):
+        rows = 1 + len(texts) * _BLOCK_BYTES // (texts.nbytes + 1)
+        return np.concatenate([_block_keys(texts[span]) for span in spans(len(texts), rows)])
     return np.fromiter(map(text_key, strings(texts)), np.uint64, len(texts))
+
+
+def _folded(text: str) -> str:
+    text = unicodedata.normalize("NFKC", text).casefold()
+    return _FOLDABLE.sub(lambda match: _FOLDED[match[0]], text)
+
+
+def _block_keys(texts: pa.Array) -> Keys:
+    """The keys of `text_key`, several times as fast: the texts are folded as one run of bytes,
+    and only those with combining marks are decoded one by one."""
+    import pyarrow.compute as pc
+
+    texts = texts.fill_null("") if texts.null_count else texts
+    # `ascii_lower` garbles an array whose first offset is not 0. A copy starts at 0.
+    _, offsets, buffer = pc.ascii_lower(pa.concat_arrays([texts]).cast(pa.large_string())).buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1)
+    content, bounds, marked = _fold_characters(memoryview(buffer)[: bounds[-1]], bounds)
+    spaces = np.frombuffer(content, np.uint8) == ord(" ")
+    extra = np.flatnonzero(spaces[1:] & spaces[:-1])
+    content, bounds = _spliced(memoryview(content), bounds, extra, extra + 1, [b""] * len(extra))
+    forms = (content[start:end].strip() for start, end in itertools.pairwise(bounds.tolist()))
+    keys = np.array([xxh3_64_intdigest(f.rstrip(_CLOSING) or f) for f in forms], np.uint64)
+    keys[marked] = list(map(text_key, texts.take(marked).to_pylist()))
+    return keys
+
+
+def _fold_characters(content: memoryview, bounds: Ints) -> tuple[bytes, Ints, Ints]:
+    """Fold all but printable ASCII. Returns the bytes, their bounds, and the texts left undone."""
+    codes = np.frombuffer(content, np.uint8)
+    unusual = np.flatnonzero(codes.view(np.int8) < 32)
+    starts = unusual[codes[unusual] >> 6 != 0b10]
+    points = np.frombuffer(codes[unusual].tobytes().decode().encode("utf-32-le"), "<u4")
+    points, which = np.unique(points, return_inverse=True)
+    old = [chr(point).encode() for point in points.tolist()]
+    new = list(map(_fold_alone, old))
+    combining = np.array([fold is None for fold in new], np.bool_)[which]
+    undone = np.flatnonzero(np.bincount(np.searchsorted(bounds[1:], starts[combining], "right")))
+    changed = np.array([b not in (a, None) for a, b in zip(old, new, strict=True)], np.bool_)[which]
+    starts, which = starts[changed], which[changed]
+    ends = starts + np.array(list(map(len, old)), np.int64)[which]
+    return *_spliced(
+        content, bounds, starts, ends, [new[at] or b"" for at in which.tolist()]
+    ), undone
+
+
+def _spliced(
+    content: memoryview, bounds: Ints, starts: Ints, ends: Ints, fillings: list[bytes]
+) -> tuple[bytes, Ints]:
+    """The bytes with each span replaced by its filling, and the texts' bounds moved to match."""
+    kept = zip([0, *ends.tolist()], [*starts.tolist(), len(content)], [*fillings, b""], strict=True)
+    growth = np.array(list(map(len, fillings)), np.int64) - (ends - starts)
+    joined = b"".join([part for start, end, new in kept for part in (content[start:end], new)])
+    return joined, bounds + np.append(0, growth.cumsum())[np.searchsorted(starts, bounds)]
+
+
+@cache
+def _fold_alone(encoded: bytes) -> bytes | None:
+    """What a character folds to, or None if it may combine with the one before it."""
+    first = unicodedata.normalize("NFKD", character := encoded.decode())[0]
+    if unicodedata.category(first)[0] == "M" or _COMBINING_LETTER.match(first):
+        return None
+    return _folded(character).encode().translate(_ASCII_FOLD)
