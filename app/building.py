@@ -111,7 +111,7 @@ def _credited(about: About, builder: Builder) -> About:
     """The builder's own words on the source, with what the user knows of it."""
     return dataclasses.replace(
         about,
-        languages=builder.languages or about.languages,
+        languages=builder.language or about.languages,
         credit=f"{builder.credit} {about.credit}".strip(),
         citation=f"{builder.citation}\n\n{about.citation}".strip(),
     )

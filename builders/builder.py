@@ -71,7 +71,7 @@ class Builder(Settings, ABC):
     )
     configs: tuple[str, ...] | None = setting(None, help="configs to write; the first is default")
     license: str | None = setting(None, help="licence id for the card, such as cc-by-4.0")
-    languages: tuple[str, ...] = setting((), help="the texts' languages for the card, such as en")
+    language: tuple[str, ...] = setting((), help="the texts' languages for the card, such as en")
     credit: str = setting("", help="who made the source, for the card")
     citation: str = setting("", help="the source's BibTeX entry, for the card")
 
