@@ -144,17 +144,16 @@ class LoopbackHub:
         return status, {}, json.dumps({"url": f"{self.url}/datasets/{name}"}).encode()
 
     def _validate(self, request):
-        front = re.match(r"---\n(.*?)^---$", json.loads(request.body)["content"], re.S | re.M)
-        license = (yaml.safe_load(front[1]) or {}).get("license", "") if front else ""
-        if " " in license:
+        if " " in _front(json.loads(request.body)["content"]).get("license", ""):
             errors = [{"message": '"license" must be one of the known licence ids'}]
             return 400, {}, json.dumps({"errors": errors}).encode()
         return {}
 
     def _info(self, request, repo, revision="main"):
         siblings = [{"rfilename": path} for path in repo.files(revision)]
-        sha = repo.sha(revision)
-        return {"id": request.name, "sha": sha, "private": repo.private, "siblings": siblings}
+        card = _front(repo.files(revision).get("README.md", b"").decode(errors="replace"))
+        about = {"id": request.name, "sha": repo.sha(revision), "private": repo.private}
+        return {**about, "siblings": siblings, **({"cardData": card} if card else {})}
 
     def _refs(self, request, repo):
         def listed(refs, kind):
@@ -255,6 +254,11 @@ class LoopbackHub:
             raise Refusal(409, "Tag reference exists already")
         repo.tags[name] = repo.sha(revision)
         return {}
+
+
+def _front(card):
+    front = re.match(r"---\r?\n(.*?)^---", card, re.S | re.M)
+    return (yaml.safe_load(front[1]) or {}) if front else {}
 
 
 def _oid(path, content):
