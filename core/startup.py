@@ -5,15 +5,22 @@ import gc
 import sys
 
 
+class _WithoutPandas:
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
+
+
 def start_lean() -> None:
     # Importing large libraries, and leaving, set off many collections that free nothing.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
-    if "pandas" not in sys.modules:
-        import pyarrow as pa
+    import pyarrow as pa
 
-        # On first use pyarrow imports pandas, only to ask whether a list is a Series. Refused
-        # once, it imports pandas when a conversion needs it.
-        sys.modules["pandas"] = None  # type: ignore[assignment]
+    # On first use pyarrow imports pandas, only to ask whether a list is a Series. Refused once,
+    # it imports pandas when a conversion needs it.
+    sys.meta_path.insert(0, _WithoutPandas())
+    try:
         pa.array([])
-        del sys.modules["pandas"]
+    finally:
+        del sys.meta_path[0]
