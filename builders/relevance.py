@@ -60,9 +60,6 @@ class Relevance(Mining, Builder):
     sampling: Literal["clean", "top", "random"] = setting(
         "top", help="take the highest candidates, those least likely to be relevant, or any"
     )
-    languages: tuple[str, ...] = setting((), help="the texts' languages for the card, such as en")
-    credit: str = setting("", help="who made the source, for the card")
-    citation: str = setting("", help="the source's BibTeX entry, for the card")
 
     def offers(self) -> tuple[Config, ...]:
         return tuple(
@@ -158,9 +155,7 @@ class Relevance(Mining, Builder):
                 "Where a document lacks its title or abstract, document_text holds the other.",
             ),
             tasks=("text-classification", "text-ranking"),
-            languages=self.languages,
-            credit=self.credit or f"The texts and judgements are the work of the makers of {name}.",
-            citation=self.citation,
+            credit=f"The texts and judgements are the work of the makers of {name}.",
             figures=(leak,) if leaks else (),
         )
 

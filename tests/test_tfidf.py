@@ -11,36 +11,6 @@ from pairsmith.core.sources.beir import read_beir
 
 WORDS = """The of and a I x cell Cells T-cell p53 naïve Größe ΟΔΟΣ α β2 snake_case 1,000 3.5 don't
 e.g. 東京 Москва «quoted» en–dash 10\u00a0mg ½ ² (bracket) tab\there"""
-    "The",
-    "of",
-    "and",
-    "a",
-    "I",
-    "x",
-    "cell",
-    "Cells",
-    "T-cell",
-    "p53",
-    "naïve",
-    "Größe",
-    "ΟΔΟΣ",
-    "α",
-    "β2",
-    "snake_case",
-    "1,000",
-    "3.5",
-    "don't",
-    "e.g.",
-    "東京",
-    "Москва",
-    "«quoted»",
-    "en–dash",
-    "10\xa0mg",
-    "½",
-    "²",
-    "(bracket)",
-    "tab\there",
-]
 
 
 def texts(count, seed):

@@ -28,7 +28,7 @@ POSITIVES = (
 )
 LABELS = ("label", "relevant", "relevance", "is_duplicate")
 _LIST_OPENINGS = ("['", '["')
-_VERDICTS = {
+VERDICTS = {
     **dict.fromkeys(("true", "yes", "y", "relevant", "positive"), "1"),
     **dict.fromkeys(("false", "no", "n", "notrelevant", "irrelevant", "negative"), "0"),
 }
@@ -129,7 +129,7 @@ def _flattened(batch: Batch, name: str) -> tuple[Ints, list[str]]:
     owners = np.repeat(np.arange(len(batch)), list(map(len, lists)))
     items = [item for each in lists for item in each]
     return owners, [
-        _passage(item, batch, row) for item, row in zip(items, owners.tolist(), strict=True)
+        passage_text(item, batch, row) for item, row in zip(items, owners.tolist(), strict=True)
     ]
 
 
@@ -145,7 +145,7 @@ def _unquoted(cell: str) -> str | list[str]:
     return cell
 
 
-def _passage(item: Any, batch: Batch, row: int) -> str:
+def passage_text(item: Any, batch: Batch, row: int) -> str:
     if isinstance(item, dict) and isinstance(item.get("text"), str):
         return " ".join(filter(None, (as_text(item.get("title")), item["text"])))
     if isinstance(item, dict | list | bytes):
@@ -164,7 +164,7 @@ def _relevant(batch: Batch, label: str | None, rows: Ints) -> Mask:
     if not (name := batch.pick(label, ()) if label else batch.find(*LABELS)):
         return np.ones(len(rows), np.bool_)
     written = batch.strings(name)
-    spelled = {text: _VERDICTS.get(name_key(text), text) for text in set(written)}
+    spelled = {text: VERDICTS.get(name_key(text), text) for text in set(written)}
     labels = [spelled[written[row]] for row in rows.tolist()]
     positions = [batch.positions[row] for row in rows.tolist()]
     scores = Batch({name: labels}, batch.origin, positions, batch.unit).numbers(name)
