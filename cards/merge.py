@@ -94,6 +94,12 @@ def yaml_block(key: str, values: Mapping[str, Any], replaced: str) -> str:
     return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1e9) + comments
 
 
+def config_entries(value: Any) -> list[dict[str, Any]]:
+    """The entries under a `LOADED` key. A lone default config may have no list and no name."""
+    listed = value if isinstance(value, list) else [value]
+    return [{"config_name": "default", **entry} for entry in listed if isinstance(entry, dict)]
+
+
 def paragraphs(text: str) -> list[str]:
     """Markdown cut before each heading, paragraph, table, code block and list item."""
     tokens = MarkdownIt().disable("inline").parse(text)

@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 from typing import Any, Literal
 
-from .merge import LOADED, Card, paragraphs, parse_card, yaml_block
+from .merge import LOADED, Card, config_entries, paragraphs, parse_card, yaml_block
 
 _LIST_ITEM = re.compile(r"([-*+]|\d+[.)]) ")
 
@@ -56,8 +56,8 @@ def _values(
             values[key] = remote
             if key in ours.values and local != remote:
                 notes.append(f"The card keeps the Hub's {key}, which differs from the folder's.")
-    names = {entry["config_name"] for entry in _entries(ours.values.get("configs"))}
-    for entry in _entries(theirs.values.get("configs")):
+    names = {entry["config_name"] for entry in config_entries(ours.values.get("configs"))}
+    for entry in config_entries(theirs.values.get("configs")):
         if (name := entry["config_name"]) in names and name not in published:
             notes.append(f"The config {name} now means this folder's rows. Its old files stay.")
     return values, notes
@@ -65,19 +65,13 @@ def _values(
 
 def _configs(local: Any, remote: Any, published: Collection[str]) -> list[dict[str, Any]]:
     """The folder's entries, then those of configs that someone else put in the repo."""
-    ours = _entries(local)
+    ours = config_entries(local)
     replaced = [*published, *(entry["config_name"] for entry in ours)]
-    others = [entry for entry in _entries(remote) if entry["config_name"] not in replaced]
+    others = [entry for entry in config_entries(remote) if entry["config_name"] not in replaced]
     # `load_dataset` refuses two defaults, and readers may rely on the one that is there.
     if any(entry.get("default") or entry["config_name"] == "default" for entry in others):
         ours = [{k: v for k, v in entry.items() if k != "default"} for entry in ours]
     return ours + others
-
-
-def _entries(value: Any) -> list[dict[str, Any]]:
-    """`datasets` writes a lone default config without a list or a name."""
-    listed = value if isinstance(value, list) else [value]
-    return [{"config_name": "default", **entry} for entry in listed if isinstance(entry, dict)]
 
 
 def _block(key: str, values: dict[str, Any], ours: Card, theirs: Card, old: Card) -> str:
