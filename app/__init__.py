@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from .checking import evaluate as evaluate
     from .core.dataset.manifest import Manifest as Manifest
     from .core.errors import PairsmithError as PairsmithError
+    from .optimizing import Optimization as Optimization
     from .optimizing import optimize as optimize
     from .publishing import upload as upload
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
 _HOMES = {
     "Bitext": "builders.bitext",
     "Manifest": "core.dataset.manifest",
+    "Optimization": "optimizing",
     "PairsmithError": "core.errors",
     "Paraphrases": "builders.paraphrases",
     "Relevance": "builders.relevance",
