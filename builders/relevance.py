@@ -155,7 +155,7 @@ class Relevance(Mining, Builder):
                 "Where a document lacks its title or abstract, document_text holds the other.",
             ),
             tasks=("text-classification", "text-ranking"),
-            credit=f"The texts and judgements are the work of the makers of {name}.",
+            credit="" if self.credit else f"The makers of {name} made its texts and judgements.",
             figures=(leak,) if leaks else (),
         )
 

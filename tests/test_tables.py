@@ -147,6 +147,15 @@ def test_a_space_after_each_comma_is_not_text(read):
     assert read("a.csv", 'query, answer\nWhy?, "Well, why not"\n') == [["Why?", "Well, why not"]]
 
 
+def test_json_lines_that_turn_irregular_late_lose_no_row(read):
+    rows = [[f"Question {n}", "2024-02-01"] for n in range(50_000)]
+    regular = json_lines(dict(zip(HEADER, row, strict=True)) for row in rows)
+    odd = json_lines([{"answer": 7, "query": "Last", "extra": [1]}])
+    assert read("a.jsonl", regular + odd) == [*rows, ["Last", "7"]]
+    with pytest.raises(PairsmithError, match="line 50001 is not valid JSON"):
+        read("a.jsonl", regular + "{oops}")
+
+
 def test_numbers_read_as_they_were_typed(read):
     assert read("a.xlsx", workbook(a=[HEADER, [7, 1.5]])) == [["7", "1.5"]]
     mixed = [{"query": 7, "answer": 1.5}, {"query": "x7", "answer": None}]
@@ -228,6 +237,7 @@ def repeated_rows(file):
     ("name", "make", "message"),
     [
         ("a.jsonl.gz", lambda: gzip.compress(b" " * 9999 * 999 + b"\n") * 999, "expands"),
+        ("a.csv.bz2", lambda: bz2.compress(b"query,answer\n" + b"\n" * (40 << 20)), "expands"),
         ("a.zip", lambda: zipped("a.csv", b"a" * (70 << 20)), "expands"),
         ("a.parquet", lambda: written(repeated_rows), "expands"),
         ("a.csv", lambda: b"query,answer\n" + b"a" * (40 << 20), "line 2 is longer than 32 MB"),
@@ -243,7 +253,9 @@ def test_input_past_a_limit_is_refused(read, name, make, message):
 
 
 def test_a_limit_stops_reading_before_later_damage(read):
-    content = gzip.compress(json_lines(RECORDS * 30_000).encode())[:-99]
+    content = gzip.compress(
+        json_lines(RECORDS + [{"query": f"{n**5}"} for n in range(150_000)]).encode(), 1
+    )[:-99]
     assert read("a.jsonl.gz", content, limit=3) == ROWS[:3]
 
 

@@ -9,7 +9,7 @@ import pyarrow as pa
 from ..errors import PairsmithError
 from .batch import Batch
 from .files import SourceFile
-from .limits import BATCH_BYTES, BATCH_ROWS, check_expansion
+from .limits import BATCH_BYTES, BATCH_ROWS, COLUMNAR_EXPANSION, check_expansion
 from .streams import COMPRESSED
 
 # A parquet file does not say how large its rows are once their dictionary is undone.
@@ -57,7 +57,7 @@ def _gathered(pieces: Iterable[pa.RecordBatch], file: SourceFile) -> Iterator[pa
     held, rows, size, total = [], 0, 0, 0
     for piece in pieces:
         total += piece.nbytes
-        check_expansion(file.name, file.size, total)
+        check_expansion(file.name, file.size, total, COLUMNAR_EXPANSION)
         piece.validate(full=True)
         for start in range(0, len(piece), BATCH_ROWS):
             held.append(piece.slice(start, BATCH_ROWS))

@@ -20,7 +20,7 @@ from ..terminal import clip
 from .decoding import Utf8
 from .hub import HUB_ID
 from .limits import RECORD_BYTES, WHOLE_FILE_BYTES, check_expansion, check_whole, record_too_large
-from .streams import COMPRESSED, HEAD_BYTES, decompressed
+from .streams import COMPRESSED, HEAD_BYTES, decompressed, is_monotonous, probe
 
 if TYPE_CHECKING:
     from ..runtime import Runtime
@@ -85,7 +85,10 @@ class SourceFile:
     def open(self) -> Iterator[io.BufferedReader]:
         """The decompressed bytes."""
         with self.stored() as stream:
-            yield decompressed(stream, self.name, self.size)
+            if is_monotonous(content := decompressed(stream, self.name, self.size)):
+                with self.stored() as again:
+                    probe(decompressed(again, self.name, self.size))
+            yield content
 
     @contextmanager
     def text(self) -> Iterator[io.TextIOWrapper]:

@@ -3,17 +3,21 @@
 import itertools
 import json
 import reprlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any
 
+import numpy as np
 import orjson
+import pyarrow as pa
 
 from ..arrays import spans
 from ..errors import PairsmithError
 from .batch import Batch
 from .blocks import line_blocks
 from .files import SourceFile
-from .limits import BATCH_ROWS, COLUMNS, RECORD_BYTES, WHOLE_FILE_BYTES, check_whole
+from .limits import BATCH_BYTES, BATCH_ROWS, COLUMNS, RECORD_BYTES, WHOLE_FILE_BYTES, check_whole
+
+_TYPES = {str: pa.string(), int: pa.int64()}
 
 
 def json_batches(file: SourceFile) -> Iterator[Batch]:
@@ -26,10 +30,48 @@ def json_batches(file: SourceFile) -> Iterator[Batch]:
     return _lines(file) if rows or claimed else _document(file)
 
 
+def _regular_lines(file: SourceFile, known: dict[str, None]) -> Generator[Batch, None, int | None]:
+    """Arrow's faster parser, while the rows hold only texts and integers under the same keys.
+
+    Returns how many lines it took, or None for all.
+    """
+    from pyarrow import json as arrow
+
+    done, types = 0, {}
+    with file.text() as stream:
+        while block := stream.buffer.read(BATCH_BYTES) + stream.buffer.readline(RECORD_BYTES):
+            codes = np.frombuffer(block, np.uint8)
+            starts = np.append(0, np.flatnonzero(codes[:-1] == ord("\n")) + 1)
+            if len(block) > RECORD_BYTES or (codes[starts] != ord("{")).any():
+                return done
+            try:
+                if not done:
+                    row = orjson.loads(block.partition(b"\n")[0])
+                    types = {key: _TYPES[type(value)] for key, value in row.items()}
+                table = arrow.read_json(
+                    pa.BufferReader(block),
+                    arrow.ReadOptions(use_threads=False, block_size=len(block) + 1),
+                    arrow.ParseOptions(pa.schema(types), unexpected_field_behavior="error"),
+                )
+                table.validate(full=True)
+            except (ValueError, KeyError, pa.ArrowException):
+                return done
+            if len(table) != len(starts) or len(types) > COLUMNS:
+                return done
+            known.update(dict.fromkeys(types))
+            columns = dict(zip(types, table.columns, strict=True))
+            yield Batch(columns, file.name, range(done + 1, done + len(table) + 1), "line")
+            done += len(table)
+    return None
+
+
 def _lines(file: SourceFile) -> Iterator[Batch]:
     known: dict[str, None] = {}
+    if (done := (yield from _regular_lines(file, known))) is None:
+        return
     with file.text() as stream:
-        for first, lines in line_blocks(stream, file.name):
+        for start, block in line_blocks(stream, file.name):
+            first, lines = max(start, done + 1), block[max(done + 1 - start, 0) :]
             numbers: Sequence[int] = range(first, first + len(lines))
             try:
                 records = list(map(orjson.loads, lines))

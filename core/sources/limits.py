@@ -8,9 +8,11 @@ WHOLE_FILE_BYTES = 512 << 20
 """A format that can only be parsed whole: a JSON document or a workbook, uncompressed."""
 COLUMNS = 5000
 SHEET_CELLS = 30_000_000
-EXPANSION = 500
+EXPANSION = 200
 """How many times its size a compressed file may expand, once past `FREE_EXPANSION_BYTES`."""
-FREE_EXPANSION_BYTES = 64 << 20
+COLUMNAR_EXPANSION = 2000
+"""The same for parquet and Arrow, which store a repeated text once."""
+FREE_EXPANSION_BYTES = 32 << 20
 
 BATCH_BYTES = 2 << 20
 BATCH_ROWS = 8192
@@ -31,9 +33,9 @@ def check_whole(name: str, size: int) -> None:
         )
 
 
-def check_expansion(name: str, stored: int, expanded: int) -> None:
-    if expanded > max(FREE_EXPANSION_BYTES, EXPANSION * stored):
+def check_expansion(name: str, stored: int, expanded: int, limit: int = EXPANSION) -> None:
+    if expanded > max(FREE_EXPANSION_BYTES, limit * stored):
         raise PairsmithError(
-            f"{name} expands to more than {EXPANSION} times its size, which real text does not. "
-            "If you trust it, save it uncompressed."
+            f"{name} expands to more than {limit:,} times its size, which real text does not. "
+            "If you trust it, save it as uncompressed text."
         )

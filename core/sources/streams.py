@@ -2,12 +2,14 @@
 
 import io
 import re
+import zlib
 from collections.abc import Callable
 from typing import IO, Any
 
 from .limits import check_expansion
 
 HEAD_BYTES = 1 << 18
+_PROBE_BYTES = 256 << 20
 
 
 def _gzip(stored: IO[bytes]) -> Any:
@@ -61,6 +63,18 @@ class _Expanding(io.RawIOBase):
         self._expanded += count
         check_expansion(self._name, min(self._stored.tell(), self._size), self._expanded)
         return count
+
+
+def is_monotonous(stream: io.BufferedReader) -> bool:
+    """Whether a compressed stream starts with what shrinks far more than text does."""
+    head = stream.peek(HEAD_BYTES) if isinstance(stream.raw, _Expanding) else b""
+    return 30 * len(zlib.compress(head[:65536], 1)) < min(len(head), 65536)
+
+
+def probe(stream: io.BufferedReader) -> None:
+    """Run into the limit on expansion at once, without parsing the millions of rows before it."""
+    for _ in range(_PROBE_BYTES // HEAD_BYTES):
+        stream.read(HEAD_BYTES)
 
 
 def decompressed(stored: Any, name: str, size: int) -> io.BufferedReader:

@@ -7,6 +7,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Collection, Iterator
+from functools import partial
 from typing import Any, TypeAlias
 
 from ..errors import PairsmithError
@@ -30,7 +31,8 @@ def workbook_batches(file: SourceFile, expected: Collection[str]) -> Iterator[Ba
     try:
         formulas = _inspected(content, file) if content.startswith(b"PK") else {}
         workbook = CalamineWorkbook.from_filelike(io.BytesIO(content))
-        sheets = dict(enumerate(map(workbook.get_sheet_by_name, workbook.sheet_names), 1))
+        load = partial(workbook.get_sheet_by_name, load_merged_cells=False)
+        sheets = dict(enumerate(map(load, workbook.sheet_names), 1))
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError) as error:
         raise PairsmithError(f"{file.name} is not a sound workbook: {error}.") from None
     sheets = {number: sheet for number, sheet in sheets.items() if sheet.height}
