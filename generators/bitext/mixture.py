@@ -30,6 +30,8 @@ _PRIOR_PAIRS = 4
 _PRIOR_SHARE = 0.005
 # Chance matches may lead by about twice what was foretold. A hump beyond that is translations.
 _MOST_CHANCE = 0.7
+# Without a floor, lengths that never vary would count for translations in every pair.
+_LEAST_LENGTH_VARIANCE = 0.005
 _TAIL_FREEDOM = 4
 _ITERATIONS = 200
 # How much worse than the target, in odds, any single kept pair may be.
@@ -91,7 +93,7 @@ class Mixture:
 
         def spread(weights: Doubles, variance: float, start: float) -> float:
             damped = squares * (_TAIL_FREEDOM + 1) / (_TAIL_FREEDOM + squares / variance)
-            return _mean(damped, weights, start)
+            return max(_mean(damped, weights, start), _LEAST_LENGTH_VARIANCE)
 
         narrow = spread(true, self.length_variance, prior.length_variance)
         wide = spread(false, self.chance_length_variance, prior.chance_length_variance)
