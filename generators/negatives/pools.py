@@ -71,7 +71,8 @@ class Sieve:
         skipped = self.settings.range_min
         limit = self.settings.range_max or skipped + int(usable / share)
         reach, waiting = skipped + int(width / share), np.arange(shape[0])
-        depth = max(64, 1 << min(reach, limit).bit_length())
+        # Round depths leave room for the positives, and let like settings share a cached search.
+        depth = max(64, (min(reach, limit) // 32 + 1) * 32)
         while len(waiting):
             reach, starved = min(reach, limit), []
             anchors, owner = np.unique(needs.anchors[waiting], return_inverse=True)

@@ -4,11 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Floats, Ints
+from ...core.search.ranking import best, indices_of, ranked
 from .pools import Needs, Pools
 from .settings import Mining
 
 MEDIAN_RANK = 24
-_PRICES = 0.1, 8.0
+_PRICES = 0.01, 10.0
+_SPREADING_ROUNDS = 3
 
 
 def median_rank(settings: Mining, count: int, documents: int) -> int:
@@ -25,12 +27,13 @@ def pool_width(settings: Mining, count: int, documents: int) -> int:
     if settings.sampling != "clean" and allowed:
         return max(min(allowed, documents), count)
     depth = median_rank(settings, count, documents) - settings.range_min
-    return max(min(2 * depth + 2, documents), 3 * count)
+    return max(min(int(2.5 * depth), documents), 3 * count)
 
 
-def cheapest(costs: NDArray[np.number], pools: Pools, needs: Needs, most: int) -> Ints:
+def cheapest(costs: NDArray[np.floating] | Ints, pools: Pools, needs: Needs, most: int) -> Ints:
     """The cheapest places that each row needs, in `most` columns. -1 where there is none."""
-    places = np.argsort(np.where(pools.filled, costs, np.inf), axis=1, kind="stable")[:, :most]
+    gains = np.where(pools.filled, -costs, -np.inf).astype(np.float32)
+    places = indices_of(best(ranked(gains, np.arange(gains.shape[1])), most))
     wanted = np.arange(most) < needs.counts[:, None]
     return np.where(wanted & np.take_along_axis(pools.filled, places, axis=1), places, -1)
 
@@ -38,15 +41,33 @@ def cheapest(costs: NDArray[np.number], pools: Pools, needs: Needs, most: int) -
 def cleanest(doubts: Floats, pools: Pools, needs: Needs, most: int, median: int) -> Ints:
     """The least doubtful places that keep the median rank at `median`.
 
-    Deeper candidates are cleaner but teach less, so depth has a price. One price holds for all
-    anchors: those with clean candidates near the top take them, and let the others go deeper.
+    Some documents look irrelevant to every anchor. A model that met them again and again would
+    learn only to shun them, so each round makes the much-taken ones dearer.
+    """
+    documents, number = np.unique(pools.documents, return_inverse=True)
+    uses = np.zeros(len(documents), np.float32)
+    odds = np.exp(doubts)
+    places = _priced(odds, pools, needs, most, median)
+    for rounds in range(1, _SPREADING_ROUNDS + 1):
+        taken = np.take_along_axis(number, places, axis=1)[places >= 0]
+        uses += (np.bincount(taken, minlength=len(uses)) - uses) / rounds
+        dearness = np.sqrt((1 + uses) / (1 + uses.mean()))
+        places = _priced(odds * dearness[number], pools, needs, most, median)
+    return places
+
+
+def _priced(odds: Floats, pools: Pools, needs: Needs, most: int, median: int) -> Ints:
+    """Deeper candidates are cleaner but teach less, so depth has a price, found by bisection.
+
+    One price holds for all anchors: those with clean candidates near the top take them, and so
+    let the others go deeper.
     """
     depths = np.log(pools.ranks.clip(min=1), dtype=np.float32)
     low, high = _PRICES
-    for _ in range(12):
+    for _ in range(10):
         price = (low * high) ** 0.5
-        places = cheapest(doubts + price * depths, pools, needs, most)
+        places = cheapest(odds + price * depths, pools, needs, most)
         deep = np.take_along_axis(pools.ranks, places, axis=1) > median
         balance = needs.pairs @ (np.where(deep, 1, -1) * (places >= 0)).sum(axis=1)
         low, high = (price, high) if balance >= 0 else (low, price)
-    return cheapest(doubts + high * depths, pools, needs, most)
+    return cheapest(odds + high * depths, pools, needs, most)
