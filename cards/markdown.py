@@ -17,6 +17,11 @@ def text(value: object) -> str:
     return _NUMBERED.sub(r"\1\\\2", _SPECIAL.sub(r"\\\g<0>", line)).translate(_ENTITIES)
 
 
+def sentence(phrase: str) -> str:
+    """A phrase as a sentence of plain text."""
+    return text(f"{phrase[:1].upper()}{phrase[1:].removesuffix('.')}.")
+
+
 def code(name: str) -> str:
     """A name in code type, or as plain text if it could break out of that."""
     return f"`{name}`" if re.fullmatch(r"[\w./@+-]+", name) else text(name)

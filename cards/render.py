@@ -24,7 +24,8 @@ def render_card(manifest: Manifest, locate: Callable[[str], Path], existing: str
     shards = {c.name: locate(c.splits[0].shards[0].path) for c in manifest.configs}
     schemas = {name: pq.read_schema(shard) for name, shard in shards.items()}
     environment = Environment(undefined=StrictUndefined, trim_blocks=True, lstrip_blocks=True)
-    environment.filters.update(text=markdown.text, code=markdown.code, fenced=markdown.fenced)
+    for escape in (markdown.text, markdown.sentence, markdown.code, markdown.fenced):
+        environment.filters[escape.__name__] = escape
     template = files(__package__).joinpath("templates/card.md.j2").read_text(encoding="utf-8")
     body = environment.from_string(template).render(
         manifest=manifest,

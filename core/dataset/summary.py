@@ -31,4 +31,5 @@ def drop_rows(stages: Iterable[Stage]) -> list[tuple[str, str, int, int, str]]:
             "; ".join(f"{reason}: {count:,}" for reason, count in sorted(stage.dropped.items())),
         )
         for stage in stages
+        if stage.seen
     ]
