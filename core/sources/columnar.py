@@ -30,7 +30,7 @@ def columnar_batches(file: SourceFile) -> Iterator[Batch]:
         pieces = _pieces(io.BytesIO(file.read_bytes()) if packed else stream, file)
         try:
             yield from numbered(_gathered(pieces, file), file.name)
-        except (pa.ArrowException, UnicodeError) as error:
+        except (pa.ArrowException, UnicodeError, MemoryError) as error:
             raise PairsmithError(
                 f"{file.name} is not a sound {file.suffix[1:]} file: {error}"
             ) from None

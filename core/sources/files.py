@@ -91,7 +91,7 @@ class SourceFile:
             yield content
 
     @contextmanager
-    def text(self) -> Iterator[io.TextIOWrapper]:
+    def text(self) -> Iterator["io.TextIOWrapper[io.BufferedReader]"]:
         """The decoded text, with each kind of line end as a line feed."""
         with self.open() as stream:
             try:
@@ -224,7 +224,7 @@ def _listed(location: str) -> tuple[list[SourceFile], bool]:
 
 def _members(archive: SourceFile, prefixed: bool) -> list[SourceFile]:
     with archive.stored() as stream, zipfile.ZipFile(stream) as opened:
-        members = [member for member in opened.infolist() if not member.is_dir()]
+        members = [each for each in opened.infolist() if each.filename and not each.is_dir()]
     check_expansion(archive.name, archive.size, sum(member.file_size for member in members))
     if any(member.flag_bits & 1 for member in members):
         raise PairsmithError(f"{archive.name} needs a password. Unpack it first.")
