@@ -11,7 +11,7 @@ from ..randomness import uniform
 
 _MOST_BINS = 12
 _ROWS_A_CELL = 50
-_SAMPLE_ROWS = 200_000
+_SAMPLE_ROWS = 100_000
 
 
 @dataclass(frozen=True)
@@ -52,21 +52,21 @@ class LengthSample:
     """`length_bias` of a stream of pairs, from an even sample of bounded size."""
 
     def __init__(self) -> None:
-        self._columns = np.empty((4, 0))
+        self._drawn = [np.empty((4, 0))]
         self._seen, self._share = 0, 1.0
 
     def add(self, first: Ints, second: Ints, positive: Mask) -> None:
         numbers = np.arange(self._seen, self._seen + len(first), dtype=np.uint64)
         self._seen += len(first)
         draws = uniform(numbers, 0, "length sample")
-        drawn = np.array([first, second, positive, draws])[:, draws < self._share]
-        self._columns = np.hstack([self._columns, drawn])
-        while self._columns.shape[1] > _SAMPLE_ROWS:
+        self._drawn.append(np.array([first, second, positive, draws])[:, draws < self._share])
+        while sum(part.shape[1] for part in self._drawn) > _SAMPLE_ROWS:
             self._share /= 2
-            self._columns = self._columns[:, self._columns[3] < self._share]
+            drawn = np.hstack(self._drawn)
+            self._drawn = [drawn[:, drawn[3] < self._share]]
 
     def bias(self) -> LengthBias | None:
-        first, second, positive, _ = self._columns
+        first, second, positive, _ = np.hstack(self._drawn)
         return length_bias(first, second, positive == 1)
 
 

@@ -10,7 +10,7 @@ from ...core.arrays import Ints, Keys, among
 from ...core.randomness import mix
 from .units import Runs
 
-CANDIDATES = 16
+CANDIDATES = 32
 Cost: TypeAlias = Callable[[Ints, int, Ints], NDArray[np.floating]]
 """From rows, which of their two anchors is being tried, and candidates [rows, CANDIDATES], to how
 poor each candidate is. Infinity rules one out."""

@@ -14,7 +14,7 @@ from ...core.text import BLANK_KEY, text_keys
 from .partners import Pool, find_partners
 from .units import Runs, runs, structure
 
-_REUSE = 0.2
+_REUSE = 0.25
 """How much worse a match in log length may be, for a negative that its column holds already.
 Such a text is then seen with both labels, and costs no bytes in the shard."""
 

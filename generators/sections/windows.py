@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Mapping
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Ints, Mask
+from ...core.arrays import Mask
 from ...core.keyset import KeySet
 from ...core.runtime import Runtime
 from ...core.splits import split_by_key, split_by_size
@@ -42,23 +42,24 @@ def split_windows(
                 filled[split], small = 0, False
                 yield names[split], window
     rest = {split: pa.concat_tables(tables) for split, tables in waiting.items() if tables}
-    if small and any(shares[names[at]] and not _usable(units).any() for at, units in rest.items()):
+    if small:
         rest = _dealt(pa.concat_tables(rest.values()), shares, seed)
     for split, units in rest.items():
         if len(units):
             yield names[split], units.combine_chunks()
 
 
-def _usable(units: pa.Table) -> Ints:
-    """1 for each document that has both a positive and a negative to give, else 0."""
+def _dealt(units: pa.Table, shares: Mapping[str, float], seed: int) -> dict[int, pa.Table]:
+    """Keys alone share out few documents unevenly. As all are at hand, they are dealt by count:
+    apart for those that can give a positive and a negative, so that every split gets some."""
     documents, sections = structure(units)
     counts = np.bincount(documents.of[sections.starts], minlength=len(documents.starts))
-    return ((counts > 1) & (counts < documents.sizes)).astype(np.int64)
-
-
-def _dealt(units: pa.Table, shares: Mapping[str, float], seed: int) -> dict[int, pa.Table]:
-    """With few documents, their keys may leave a split empty. Then they are dealt out by count."""
-    documents, _ = structure(units)
-    keys, usable = units["document"].to_numpy()[documents.starts], _usable(units)
-    splits = split_by_size(keys, usable if usable.any() else usable + 1, shares, seed)
-    return {split: units.filter(splits[documents.of] == split) for split in range(len(shares))}
+    keys, group = np.unique(units["group"].to_numpy()[documents.starts], return_inverse=True)
+    usable = np.bincount(group, (counts > 1) & (counts < documents.sizes)) > 0
+    splits = np.zeros(len(keys), np.int64)
+    for kind in (usable, ~usable):
+        if size := int(kind.sum()):
+            raised = {name: share and max(share, 1 / size) for name, share in shares.items()}
+            fair = {name: share / sum(raised.values()) for name, share in raised.items()}
+            splits[kind] = split_by_size(keys[kind], np.ones(size, np.int64), fair, seed)
+    return {at: units.filter(splits[group[documents.of]] == at) for at in range(len(shares))}

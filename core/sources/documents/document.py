@@ -8,7 +8,8 @@ from ...settings import Settings, Source, setting
 
 Markup: TypeAlias = Literal["wikitext", "markdown", "html", "equals", "wiki727k", "bare"]
 MAX_BYTES = 16 << 20
-"""A longer document is skipped. MediaWiki's own limit for a page is an eighth of this."""
+MAX_LINES = 250_000
+"""A document past either limit is skipped and counted."""
 _WIKIPEDIA = re.compile(r"\s*https?://([a-z-]+)(?:\.m)?\.wikipedia\.org(?:/|\Z)")
 
 

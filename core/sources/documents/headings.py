@@ -1,13 +1,14 @@
 """Finding headings that are bare lines, as in the rows of `wikimedia/wikipedia`."""
 
+import itertools
 import re
 
 from .prose import LONG, ends_sentence
-from .references import heads_list
+from .references import heads_list, never_heads_prose
 
 _LONGEST = 100
 _MOST_WORDS = 14
-_NOT_A_HEADING = re.compile(r"\A[-*•|!{}(,;:]|[,;=]\Z|[|{}]|://| = ")
+_NOT_A_HEADING = re.compile(r"\A[-*•|!{}(,;:]|[,;=]\Z|[|{}⇌→]|://| [=+] ")
 _ABBREVIATION = re.compile(r"(?:\b[A-Z]|\b(?:Jr|Sr|Inc|Ltd|Co|Bros|etc|al))\.\Z")
 
 
@@ -27,39 +28,40 @@ def without_categories(lines: list[str]) -> list[str]:
 
 def find_headings(lines: list[str]) -> list[int]:
     """The positions of the lines that are headings."""
-    padded = ["", *lines, "", ""]
     found: list[int] = []
-    previous = ""
+    filled = -1
     for at, line in enumerate(lines):
-        if not (text := line.strip()):
+        if not line.strip():
             continue
-        before, after = padded[at].strip(), padded[at + 2]
-        if len(text) <= _LONGEST and not line[0].isspace() and _could_head(text):
-            if heads_list(text):
-                heading = True
-            elif before:
-                # Without a blank line above, only prose on both sides sets a heading apart.
-                stacked = bool(found) and found[-1] == at - 1
-                heading = (stacked or _is_sentence(before)) and _is_paragraph(after)
-                heading = heading and not before.endswith(":")
-            elif _is_item(after):
-                # The first line of a list, unless nothing has announced one.
-                announced = previous.endswith(":") or (
-                    bool(found) and lines[found[-1]].strip() == previous
-                )
-                heading = not announced and len(text.split()) <= 4
-            else:
-                heading = True
-            if heading:
+        below = lines[at + 1 : at + 4]
+        if line[0] == " " == line[-1] and filled < at - 1 and _could_head(line[1:]):
+            # The spaces of "== Heading ==" were left, so that it looks like a list item.
+            if _leads_to_prose(list(filter(str.strip, below))):
                 found.append(at)
-        previous = text
+        elif _could_head(line):
+            above = lines[filled].strip() if filled >= 0 else ""
+            under_heading = found[-1:] == [filled]
+            if at == 0 or filled < at - 1:
+                # Above other short lines it is a list's first item, if a list was announced.
+                announced = under_heading or above.endswith(":") or len(line.split()) > 4
+                heading = not (announced and below and _is_item(below[0]))
+            else:
+                # With no blank line above it, only the prose around it sets a heading apart.
+                heading = _leads_to_prose(below) and not above.endswith(":")
+                heading = heading and (under_heading or _is_sentence(above))
+            if heading or never_heads_prose(line.strip()):
+                found.append(at)
+        filled = at
     return found
 
 
-def _could_head(text: str) -> bool:
+def _could_head(line: str) -> bool:
+    if not 0 < len(text := line.rstrip()) <= _LONGEST or line[0].isspace():
+        return False
     return (
         not _is_sentence(text)
-        and len(text.split()) <= _MOST_WORDS
+        and len(words := text.split()) <= _MOST_WORDS
+        and not (words[0].islower() and words[0][0].isalpha())
         and any(map(str.isalnum, text))
         and not _NOT_A_HEADING.search(text)
     )
@@ -72,19 +74,12 @@ def _is_sentence(text: str) -> bool:
     return len(text.split()) > 8 or not (text[-1] in "?!" or _ABBREVIATION.search(text))
 
 
-def _is_paragraph(line: str) -> bool:
-    return (
-        len(line) > _LONGEST
-        and not line[0].isspace()
-        and (len(line) >= LONG or ends_sentence(line.rstrip()))
-    )
+def _leads_to_prose(below: list[str]) -> bool:
+    """Whether a paragraph follows, after at most two subheadings."""
+    first = next(itertools.dropwhile(_could_head, below), "")
+    return bool(first[:1].strip()) and (len(first) >= LONG or ends_sentence(first.rstrip()))
 
 
 def _is_item(line: str) -> bool:
     """Whether a line is an unindented list item."""
-    return (
-        bool(line.strip())
-        and not line[0].isspace()
-        and len(line) < LONG
-        and not ends_sentence(line.rstrip())
-    )
+    return bool(line[:1].strip()) and len(line) < LONG and not ends_sentence(line.rstrip())

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from ...ledger import Ledger
-from .document import Document, MalformedError, Markup, Origin, Reading, Record, Section
+from .document import MAX_LINES, Document, MalformedError, Markup, Origin, Reading, Record, Section
 from .dump import page_text
 from .equals import parse_equals
 from .lines import Line, gathered
@@ -75,6 +75,8 @@ def parse(records: list[Record], reading: Reading, ledger: Ledger) -> Documents:
         try:
             if b"\0" in content:
                 raise MalformedError("not text")
+            if len(content) > MAX_LINES and content.count(b"\n") > MAX_LINES:
+                raise MalformedError(f"over {MAX_LINES:,} lines")
             if record.hidden is not None:
                 parsed[number] = parse_wikitext(page_text(content), record.hidden)
             elif markup != "equals":

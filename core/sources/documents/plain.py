@@ -10,6 +10,8 @@ from .prose import LONG, ends_sentence
 _SEPARATOR = re.compile(r"========,(\d),(.*)")
 _PLACEHOLDER = re.compile(r"\*\*\*(?:LIST|formula|codice)\*\*\*")
 _RULE = re.compile(r"^[ \t]*+[-=_*~]{3,}+[ \t]*+$", re.MULTILINE)
+# What is left of a list marker is one space, and of a picture its options, as in "thumb|left|".
+_LEFTOVER = re.compile(r" \S|[\w=.]{1,20}\|")
 _FULL_LINE = 40
 """A shorter line ends its paragraph, as it would not have been wrapped."""
 _WIDEST_WRAP = 120
@@ -31,8 +33,7 @@ def parse_bare(text: str) -> list[Line]:
     """Bare headings show no level, so all are taken as top-level."""
     whole = unwrapped(_RULE.sub("", text)).split("\n")
     lines = without_categories(whole)
-    # One leading space is what is left of a list marker; an indented paragraph has more.
-    kinds = [OTHER if line[:1] == " " and line[1:2].strip() else UNSURE for line in lines]
+    kinds = [OTHER if _LEFTOVER.match(line) else UNSURE for line in lines]
     for at in find_headings(lines):
         kinds[at] = _BARE_LEVEL
     stripped = itertools.zip_longest(kinds, map(str.strip, whole), fillvalue=OTHER)

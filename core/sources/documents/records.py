@@ -39,20 +39,32 @@ def read_records(
     source: Source, runtime: "Runtime", reading: Reading, read: Stage
 ) -> Generator[Record, None, None]:
     """Each document that `reading` asks for. `read` counts them, and those passed over."""
-    wanted = None if reading.titles is None else _titles(reading.titles, runtime)
-    for record in _records(source, runtime, reading, read):
+    records = _records(source, runtime, reading, read)
+    if reading.titles is not None:
+        records = _listed(records, reading.titles, runtime, read)
+    for record in records:
         read.see()
-        if wanted is not None and wanted.isdisjoint(_names(record)):
-            read.drop("not in --titles")
-        elif len(record.content) > MAX_BYTES:
+        if len(record.content) > MAX_BYTES:
             read.drop(f"over {MAX_BYTES >> 20} MB")
         else:
             yield record
 
 
-def _titles(source: Source, runtime: "Runtime") -> set[str]:
-    lines = itertools.chain.from_iterable(part.texts for part in read_lines(source, runtime))
-    return set(map(_title_form, lines)) - {""}
+def _listed(
+    records: Iterator[Record], titles: Source, runtime: "Runtime", read: Stage
+) -> Iterator[Record]:
+    lines = itertools.chain.from_iterable(part.texts for part in read_lines(titles, runtime))
+    wanted = set(map(_title_form, lines)) - {""}
+    missing, counted = set(wanted), runtime.ledger.stage("read", "titles")
+    counted.see(len(wanted))
+    for record in records:
+        if wanted.isdisjoint(names := _names(record)):
+            read.see()
+            read.drop("not in --titles")
+        else:
+            missing.difference_update(names)
+            yield record
+    counted.drop("not in the source", len(missing))
 
 
 def _names(record: Record) -> list[str]:

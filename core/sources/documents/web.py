@@ -98,10 +98,12 @@ MAX_NESTING = 200
 
 
 def parse_markdown(text: str) -> list[Line]:
-    from markdown_it import MarkdownIt
+    from cmarkgfm import Options, markdown_to_html_with_extensions
 
-    parser = MarkdownIt("commonmark").enable(["table", "strikethrough"])
-    return parse_html(parser.render(_FRONT_MATTER.sub("", text)))
+    # "Unsafe" keeps the HTML inside the Markdown, which is only read here and never shown.
+    options = Options.CMARK_OPT_UNSAFE | Options.CMARK_OPT_FOOTNOTES
+    body = _FRONT_MATTER.sub("", text)
+    return parse_html(markdown_to_html_with_extensions(body, options, ["table", "strikethrough"]))
 
 
 def parse_html(text: str) -> list[Line]:

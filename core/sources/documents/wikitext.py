@@ -9,6 +9,8 @@ from .document import MalformedError
 from .lines import DEEPEST, OTHER, PARAGRAPH, Line
 from .templates import FORMULA, expand
 
+MAX_CHARACTERS = 4_000_000
+"""About twice what MediaWiki lets a page hold."""
 MAX_NESTING = 40
 """MediaWiki itself stops expanding templates at about this depth."""
 HIDDEN_NAMESPACES = frozenset({"file", "image", "category"})
@@ -47,6 +49,8 @@ _HOLLOW = re.compile(r" (?:\(\)|(?=[,.)](?: |\Z)))|[,;] ?(?=\))")
 
 def parse_wikitext(text: str, hidden: frozenset[str] = HIDDEN_NAMESPACES) -> list[Line]:
     """`hidden` holds the lower-case names of the namespaces whose links show no text."""
+    if len(text) > MAX_CHARACTERS:
+        raise MalformedError(f"over {MAX_CHARACTERS:,} characters of wikitext")
     # Preformatted lines are marked first, as removing a template may also leave a leading space.
     text = _without_opaque(text).replace("\n ", "\n: ")
     text = _resolve(text, _BRACES, "{{", expand)
