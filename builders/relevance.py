@@ -20,22 +20,22 @@ if TYPE_CHECKING:
     from ..generators.relevance import Positives
 
 _VARIANTS = {
-    "title_abstract": 'The document is its title, ". " and its abstract.',
-    "title": "The same pairs, where the document is its title alone.",
-    "abstract": "The same pairs, where the document is its abstract alone.",
+    "title_abstract": "each document as its title, a full stop and its abstract",
+    "title": "the same pairs, with each document as its title alone",
+    "abstract": "the same pairs, with each document as its abstract alone",
 }
 _COLUMNS = (
-    Column("split", pa.string(), "The row's split."),
-    Column("field_variant", pa.string(), "The row's config."),
-    Column("query_id", pa.string(), "The query's id in the source."),
-    Column("doc_id", pa.string(), "The document's id in the source."),
-    text_column("claim", "The query."),
-    Column("title", pa.string(), "The document's title."),
-    Column("abstract", pa.string(), "The document's body."),
-    text_column("document_text", "What a model reads of the document in this config."),
-    Column("label", pa.string(), "relevant or not_relevant.", "label"),
-    Column("label_id", pa.int64(), "1 for relevant, else 0."),
-    Column("negative_type", pa.string(), "hard or random; none for a positive."),
+    Column("split", pa.string(), "the row's split"),
+    Column("field_variant", pa.string(), "the row's config"),
+    Column("query_id", pa.string(), "the query's id in the source"),
+    Column("doc_id", pa.string(), "the document's id in the source"),
+    text_column("claim", "the query"),
+    Column("title", pa.string(), "the document's title"),
+    Column("abstract", pa.string(), "the document's body"),
+    text_column("document_text", "what a model reads of the document in this config"),
+    Column("label", pa.string(), "relevant or not_relevant", "label"),
+    Column("label_id", pa.int64(), "1 for relevant, else 0"),
+    Column("negative_type", pa.string(), "hard or random; none for a positive"),
 )
 _SPLITTING = {
     True: "Split anew. Queries that share a positive went to the same split, and train has no "
@@ -117,7 +117,7 @@ class Relevance(Mining, Builder):
 
     def _explain_negatives(self, build: Build) -> None:
         if self.hard_negatives:
-            for step in self.explanation(self.hard_negatives):
+            for step in self.explanation(self.hard_negatives, self.per):
                 build.explain(step)
         if self.random_negatives:
             build.explain(
