@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from ..core.arrays import Ints, Keys, Mask, spans
-from ..core.randomness import generator
+from ..core.randomness import generator, mix
 from ..core.runtime import Runtime
 from ..core.sources import beir
 from ..core.splits import connected_groups, split_by_size
@@ -29,6 +29,8 @@ class Positives:
     """Each split's rows of the collection's pairs."""
     shown: dict[str, Keys]
     """The text key of each document's `title` and `abstract`, or of its whole for a blank one."""
+    seeds: Keys
+    """A key for each query, from its text and id, so that twins get different random negatives."""
     apart: bool = False
     """Whether the splits were made here to share no positive."""
 
@@ -65,7 +67,8 @@ def find_positives(source: beir.Collection, runtime: Runtime) -> Positives:
         groups = connected_groups(*shown.values())
     collection = Collection(texts.anchors, texts.documents, texts.pairs[kept], groups)
     rows = {name: np.flatnonzero(splits[kept] == at) for at, name in enumerate(source.judgements)}
-    return Positives(collection, rows, shown)
+    seeds = mix(texts.anchor_keys, text_keys(source.query_ids))
+    return Positives(collection, rows, shown, seeds)
 
 
 def split_again(
@@ -103,6 +106,8 @@ def leak(positives: Positives, split: str, train: str) -> list[int]:
 
 
 class Labeller:
+    """Adds negatives to a split's positives. One index of the corpus serves every split."""
+
     def __init__(self, positives: Positives, settings: Mining, runtime: Runtime, seed: int) -> None:
         self._collection, self._runtime, self._seed = positives.collection, runtime, seed
         self._positives = positives
@@ -116,10 +121,8 @@ class Labeller:
         queries, first, sizes = np.unique(pairs[:, 0], return_index=True, return_counts=True)
         shares = sizes if per_positive else np.ones_like(sizes)
         mined, unmatched = self._hard(rows[first], hard * shares, available)
-        wanted = random * shares + np.bincount(
-            np.searchsorted(queries, unmatched), None, len(queries)
-        )
-        drawn = self._random(queries, wanted, mined, available)
+        replacements = np.bincount(np.searchsorted(queries, unmatched), minlength=len(queries))
+        drawn = self._random(queries, random * shares + replacements, mined, available)
         parts = (pairs, POSITIVE), (mined, HARD), (drawn, RANDOM)
         labelled = np.concatenate([np.c_[part, np.full(len(part), kind)] for part, kind in parts])
         return labelled[np.argsort(labelled[:, 0], kind="stable")]
@@ -141,7 +144,7 @@ class Labeller:
                 row, column = np.nonzero(found.documents >= 0)
                 queries = self._collection.pairs[found.pairs[row], 0]
                 mined.append(np.c_[queries, found.documents[row, column]])
-                # Such ties would give every unmatched query the corpus's first document.
+                # Ties at 0 would give every unmatched query the corpus's first document.
                 hard.append((found.scores[row, column] > 0) | (not self._by_words))
         pairs, fault = np.concatenate(mined), ~np.concatenate(hard)
         stage = self._runtime.ledger.stage("Keep hard negatives", "negatives")
@@ -149,7 +152,7 @@ class Labeller:
         return pairs[kept], pairs[~kept, 0]
 
     def _random(self, queries: Ints, counts: Ints, taken: Ints, available: Mask) -> Ints:
-        """The first documents that may be negatives, in a random order of each query's own."""
+        """Random (query, document) pairs. A query that draws too few usable ones draws more."""
         total = len(self._collection.documents)
         taken_keys = taken[:, 0] * total + taken[:, 1]
         drawn = [np.empty((0, 2), np.int64)]
@@ -175,7 +178,7 @@ class Labeller:
         return pairs
 
     def _draw(self, queries: Ints, size: int) -> tuple[Ints, Mask]:
-        total, keys = len(self._collection.documents), self._collection.anchor_keys[queries]
+        total, keys = len(self._collection.documents), self._positives.seeds[queries]
         streams = (generator(key, self._seed, "random negatives") for key in keys.tolist())
         documents = np.stack([stream.choice(total, size, replace=False) for stream in streams])
         return documents, ~self._miner.refused(queries, documents)

@@ -187,9 +187,10 @@ def test_the_seed_alone_decides_the_bytes(built, out):
     assert pairs(rows(out), "random") != pairs(rows(built), "random")
 
 
-def test_a_limit_keeps_the_first_queries_of_each_split(out):
-    build(Relevance(SAMPLE, limit=2), out, quiet=True)
-    assert {row["query_id"] for row in rows(out)} == {"q1", "q2", "q11", "q12"}
+def test_a_limit_keeps_the_first_queries_of_each_split_with_all_their_positives(source, out):
+    judge(source, "test", "q1 d4 1")
+    build(Relevance(source, limit=1), out, quiet=True)
+    assert set(pairs(rows(out), "none")) == {("q1", "d1"), ("q1", "d4"), ("q11", "d4")}
 
 
 @pytest.mark.parametrize("retrievers", [("bm25",), ("dense", "tfidf")])

@@ -17,6 +17,7 @@ from ..errors import PairsmithError
 from ..ledger import Ledger
 from ..settings import Source
 from ..splits import SPLIT_NAME
+from ..text import text_keys
 from .batch import Batch
 from .corpus import DOCUMENTS, QUERIES, Corpus, Names, gather_corpus
 from .files import SourceFile, find_files, is_hub_id
@@ -60,10 +61,11 @@ def read_beir(source: Source, runtime: "Runtime", limit: int | None = None) -> C
     queries = gather_corpus(_with_ids(questions, QUERIES), QUERIES, runtime)
     _check_ids(corpus, f"The corpus of {name} has")
     _check_ids(queries, f"The queries of {name} have")
-    judgements = {}
-    for split, batches in qrels.items():
-        judged = read_judgements(batches, queries.ids, corpus.ids)
-        judgements[split] = _first_queries(judged, limit) if limit else judged
+    judgements = {
+        split: read_judgements(batches, queries.ids, corpus.ids) for split, batches in qrels.items()
+    }
+    if limit:
+        judgements = _limited(judgements, queries.texts, limit)
     return Collection(queries.ids, queries.texts, corpus, judgements)
 
 
@@ -148,7 +150,15 @@ def _check_ids(corpus: Corpus, subject: str) -> None:
             )
 
 
-def _first_queries(judged: Judgements, limit: int) -> Judgements:
-    _, first = np.unique(judged.queries, return_index=True)
-    kept = np.isin(judged.queries, judged.queries[np.sort(first)[:limit]])
-    return Judgements(judged.queries[kept], judged.documents[kept], judged.scores[kept])
+def _limited(splits: dict[str, Judgements], queries: pa.Array, limit: int) -> dict[str, Judgements]:
+    """A chosen text keeps its judgements in every split, or they could become its negatives."""
+    keys = text_keys(queries)
+    firsts = [list(dict.fromkeys(judged.queries.tolist()))[:limit] for judged in splits.values()]
+    chosen = np.isin(keys, keys[np.concatenate(firsts)])
+    limited = {}
+    for name, judged in splits.items():
+        kept = chosen[judged.queries]
+        limited[name] = Judgements(
+            judged.queries[kept], judged.documents[kept], judged.scores[kept]
+        )
+    return limited
