@@ -13,6 +13,7 @@ from ..core.dataset.config import Column, Config, text_column
 from ..core.dataset.length_bias import LengthSample
 from ..core.dataset.manifest import About, Figures
 from ..core.errors import PairsmithError
+from ..core.machine import parse_size
 from ..core.settings import Source, setting
 from ..core.sources.documents.credit import credit
 from ..core.sources.documents.document import Markup, Origin, Reading
@@ -56,6 +57,15 @@ class Sections(Reading, Builder):
     )
     min_length: int = setting(50, help="fewest characters in a paragraph", minimum=1)
     max_length: int | None = setting(None, help="most characters in a paragraph", minimum=1)
+    near_duplicate_limit: str = setting(
+        "64MB",
+        help="an input with up to this much prose is held in memory, and cleared of "
+        "near-duplicates between splits; 0 turns that off",
+    )
+
+    @property
+    def _near_limit(self) -> int:
+        return parse_size(self.near_duplicate_limit, "--near-duplicate-limit")
 
     @property
     def _by_heading(self) -> bool:
@@ -72,6 +82,8 @@ class Sections(Reading, Builder):
 
     def check(self) -> None:
         super().check()
+        if self._near_limit < 0:
+            raise PairsmithError("--near-duplicate-limit must be a size such as 64MB, or 0.")
         if self.unit == "section" and self.positives == "same-section":
             raise PairsmithError(
                 "--unit section leaves one text a section, so no two share one. "
@@ -120,7 +132,7 @@ class Sections(Reading, Builder):
         from ..core.sources.documents.reader import map_documents
         from ..generators.sections.sampling import Sampler
         from ..generators.sections.units import paragraph_units, segmentation, whole_sections
-        from ..generators.sections.windows import Repeats, split_windows
+        from ..generators.sections.windows import Repeats, Router
 
         runtime, lengths = build.runtime, LengthSample()
         kinds: set[tuple[Origin, Markup]] = set()
@@ -136,7 +148,8 @@ class Sections(Reading, Builder):
         size = _WIDE_WINDOW_BYTES if self._by_heading or self._across else _WINDOW_BYTES
         repeated_sections = Repeats(runtime, "sections")
         sampler = Sampler(self.pairs, self._by_heading, self._across, self.seed)
-        for split, units in split_windows(paragraphs(), self.shares, self.seed, size, runtime):
+        router = Router(self.shares, self.seed, self._near_limit, runtime)
+        for split, units in router.windows(paragraphs(), size):
             if build.wants("segmentation"):
                 documents, keys = segmentation(units, runtime.ledger)
                 build.write(split, documents, ["segmentation"], {"paragraphs": keys})
@@ -144,10 +157,10 @@ class Sections(Reading, Builder):
                 units = whole_sections(units)
                 units = units.filter(repeated_sections.new(units)).combine_chunks()
             _write(build, split, units, sampler.sample(units, runtime.ledger), lengths)
-        self._explain(build)
+        self._explain(build, router.searched_near)
         return self._about(kinds, lengths)
 
-    def _explain(self, build: Build) -> None:
+    def _explain(self, build: Build, searched_near: bool) -> None:
         levels = "each heading" if self.depth >= 6 else f"headings down to level {self.depth}"
         bounds = f" or over {self.max_length:,}" if self.max_length else ""
         build.explain(
@@ -158,7 +171,13 @@ class Sections(Reading, Builder):
             f"Paragraphs of under {self.min_length:,}{bounds} characters were dropped. A paragraph "
             "that recurs was kept only where it first occurs, so none is in two splits."
         )
-        build.explain("Each document went whole into one split.")
+        near = (
+            "A paragraph that nearly repeats one in a larger split was dropped."
+            if searched_near
+            else "The input was over --near-duplicate-limit, so paragraphs that are alike but not "
+            "the same may be in different splits."
+        )
+        build.explain(f"Each document went whole into one split. {near}")
         partner = (
             f"one of its {self.unit}s and one under the same heading in another document"
             if self.unit == "paragraph"
@@ -180,7 +199,6 @@ class Sections(Reading, Builder):
         limits = [
             "Structure only stands in for meaning: texts from different sections may be close, "
             "and texts from one section unrelated.",
-            "Paragraphs that are alike but not the same may be in different splits.",
         ]
         if "bare" in markups:
             limits.append("Headings without markup were found by rules, which miss a few.")

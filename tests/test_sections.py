@@ -29,8 +29,8 @@ HEADINGS = ("History", "Uses", "History", "Design")
 def paragraph(document, section, number):
     """Its length depends on its section, as in real articles. Its first word says where it is."""
     draw = random.Random(f"{document}/{section}/{number}")
-    words = 10 + draw.randrange(30) + 8 * section
-    return f"{document}/{section}/{number} {' '.join(draw.choices(['ab', 'cde', 'fghi'], k=words))} and so on, to the end."  # noqa: E501
+    words = [f"{draw.randrange(1 << 12):x}" for _ in range(10 + draw.randrange(30) + 8 * section)]
+    return f"{document}/{section}/{number} {' '.join(words)} and so on, to the end."
 
 
 def place(text):
@@ -151,10 +151,27 @@ def test_no_paragraph_is_in_two_splits_despite_boilerplate_and_copies(built):
     assert repeats.dropped == {"seen before": 60 * 4 - 1 + 20 * 13}
 
 
+def test_near_duplicates_leave_the_held_out_splits(built):
+    clause = (
+        "{} accepts no liability for loss of any kind that follows from the use of this service."
+    )
+    articles = [article(at) for at in range(20)]
+    for row, owner in zip(articles, "ABCDEFGHIJKLMNOPQRST", strict=True):
+        row["text"] += clause.format(owner)
+    for limit, expected in (
+        ("64MB", {"train": 16}),
+        ("1KB", {"train": 16, "validation": 2, "test": 2}),
+    ):
+        manifest, rows = built(articles, near_duplicate_limit=limit)
+        holders = (row for row in rows["segmentation"] if "liability" in row["paragraphs"][-1])
+        assert Counter(row["split"] for row in holders) == expected
+        assert ("may be in different splits" in " ".join(manifest.steps)) == (limit == "1KB")
+
+
 def test_two_revisions_of_an_article_share_a_split(built):
     articles = list(map(article, range(30)))
     revised = [{**row, "text": row["text"].replace("the end", "the close")} for row in articles]
-    _, rows = built(articles + revised)
+    _, rows = built(articles + revised, near_duplicate_limit="0")
     assert len(rows["segmentation"]) == 60
     assert len({(row["title"], row["split"]) for row in rows["segmentation"]}) == 30
 
@@ -206,9 +223,10 @@ def test_rows_follow_from_the_seed_and_not_from_the_order_of_input(built):
 def test_one_worker_and_two_write_the_same_bytes(built, tmp_path, monkeypatch, markup):
     monkeypatch.setattr("pairsmith.core.sources.documents.reader._TASK_RECORDS", 20)
     monkeypatch.setattr("pairsmith.builders.sections._WINDOW_BYTES", 100_000)
+    monkeypatch.setattr("pairsmith.generators.sections.windows._SMALL_BYTES", 100_000)
     articles = [article(at % 150) for at in range(200)]
     for workers in (1, 2):
-        _, rows = built(articles, str(workers), workers, markup=markup)
+        _, rows = built(articles, str(workers), workers, markup=markup, near_duplicate_limit="0")
     assert len(rows["pair"]) == 150 * 14
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
 

@@ -14,6 +14,8 @@ from ...core.text import BLANK_KEY, text_keys
 from .partners import Pool, find_partners
 from .units import Runs, runs, structure
 
+_AMPLE = 2
+"""Candidates for each of a section's pairs, from which two can safely share an anchor."""
 _REUSE = 0.25
 """How much worse a match in log length may be, for a negative that its column holds already.
 Such a text is then seen with both labels, and costs no bytes in the shard."""
@@ -67,6 +69,11 @@ class Sampler:
             whole = runs(np.zeros(len(units), np.int64))
             pool, lack = Pool(whole, documents), "no other document to draw a negative from"
         lengths = np.log(units["length"].to_numpy(), dtype=np.float32)
+        # A text of an unusual length is hard to match, so it stays, where there is a choice.
+        typical = (np.add.reduceat(lengths, pool.within.starts) / pool.within.sizes)[pool.within.of]
+        oddity = np.abs(lengths - typical)[pairs]
+        turn = (oddity[:, 1] > oddity[:, 0]) & (pool.sizes(pairs[:, 0]) >= _AMPLE * self.count)
+        pairs, first = np.where(turn[:, None], pairs[:, ::-1], pairs), first ^ turn
         row_draws = mix(draws[pairs[:, 0]], draws[pairs[:, 1]])
         negative, sides = _negatives(pairs, first, lengths, topics, pool, row_draws)
         rows = np.flatnonzero(

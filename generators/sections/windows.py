@@ -1,15 +1,23 @@
 """Routing a stream of paragraphs into splits, with no text in two of them."""
 
+import itertools
+from collections import deque
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Mask
+from ...core.arrays import Ints, Mask, take
 from ...core.keyset import KeySet
+from ...core.near_duplicates import fetched_near_groups
 from ...core.runtime import Runtime
 from ...core.splits import split_by_key, split_by_size
 from .units import structure
+
+_SMALL_BYTES = 16_000_000
+_DROPPED = -1
 
 
 class Repeats:
@@ -24,42 +32,83 @@ class Repeats:
         return self._ledger.stage("repeats", self._unit).sift(len(units), {"seen before": repeated})
 
 
-def split_windows(
-    batches: Iterable[pa.Table], shares: Mapping[str, float], seed: int, size: int, runtime: Runtime
-) -> Iterator[tuple[str, pa.Table]]:
-    """Each split's name, with whole documents of it that take about `size` bytes."""
-    names, repeats = list(shares), Repeats(runtime, "paragraphs")
-    waiting: dict[int, list[pa.Table]] = {split: [] for split in range(len(names))}
-    filled, small = dict.fromkeys(waiting, 0), True
-    for units in batches:
-        new, splits = repeats.new(units), split_by_key(units["group"].to_numpy(), shares, seed)
-        for split, tables in waiting.items():
-            tables.append(units.filter(new & (splits == split)))
-            filled[split] += tables[-1].nbytes
-            if filled[split] >= size:
-                window = pa.concat_tables(tables).combine_chunks()
-                tables.clear()
-                filled[split], small = 0, False
-                yield names[split], window
-    rest = {split: pa.concat_tables(tables) for split, tables in waiting.items() if tables}
-    if small:
-        rest = _dealt(pa.concat_tables(rest.values()), shares, seed)
-    for split, units in rest.items():
-        if len(units):
-            yield names[split], units.combine_chunks()
+@dataclass
+class Router:
+    shares: Mapping[str, float]
+    seed: int
+    near_limit: int
+    """Up to this many bytes of paragraphs, near-duplicates are kept in one split too."""
+    runtime: Runtime
+    searched_near: bool = False
+    """Whether near-duplicates were looked for."""
+
+    def windows(self, batches: Iterable[pa.Table], size: int) -> Iterator[tuple[str, pa.Table]]:
+        """Each split's name, with whole documents of it that take about `size` bytes."""
+        waiting: dict[str, list[pa.Table]] = {name: [] for name in self.shares}
+        filled = dict.fromkeys(waiting, 0)
+        for units, splits in self._routed(iter(batches)):
+            for split, name in enumerate(self.shares):
+                if len(own := units.filter(splits == split)):
+                    waiting[name].append(own)
+                    filled[name] += own.nbytes
+                if filled[name] >= size:
+                    window = pa.concat_tables(waiting[name]).combine_chunks()
+                    waiting[name], filled[name] = [], 0
+                    yield name, window
+        for name, tables in waiting.items():
+            if tables:
+                yield name, pa.concat_tables(tables).combine_chunks()
+
+    def _routed(self, batches: Iterator[pa.Table]) -> Iterator[tuple[pa.Table, Ints]]:
+        """Each batch with its paragraphs' splits. A small input is looked at whole first."""
+        repeats, held, size = Repeats(self.runtime, "paragraphs"), deque[pa.Table](), 0
+        for units in batches:
+            held.append(units)
+            if (size := size + units.nbytes) > max(self.near_limit, _SMALL_BYTES):
+                break
+        else:
+            kept = [units.filter(repeats.new(units)) for units in _drained(held)]
+            splits = self._dealt(whole := pa.concat_tables(kept))
+            if size <= self.near_limit:
+                splits[self._near_another_split(whole, splits)] = _DROPPED
+            yield from zip(kept, np.split(splits, np.cumsum(list(map(len, kept)))), strict=False)
+            return
+        for units in itertools.chain(_drained(held), batches):
+            splits = split_by_key(units["group"].to_numpy(), self.shares, self.seed)
+            yield units, np.where(repeats.new(units), splits, _DROPPED)
+
+    def _dealt(self, units: pa.Table) -> Ints:
+        """Keys alone share out few documents unevenly, so these are dealt by count. Those that
+        can give a positive and a negative are dealt apart, so that every split gets some."""
+        documents, sections = structure(units)
+        counts = np.bincount(documents.of[sections.starts], minlength=len(documents.starts))
+        keys, group = np.unique(units["group"].to_numpy()[documents.starts], return_inverse=True)
+        usable = np.bincount(group, (counts > 1) & (counts < documents.sizes)) > 0
+        splits = np.zeros(len(keys), np.int64)
+        for kind in (usable, ~usable):
+            if size := int(kind.sum()):
+                least = {
+                    name: share and max(share, 1 / size) for name, share in self.shares.items()
+                }
+                fair = {name: share / sum(least.values()) for name, share in least.items()}
+                splits[kind] = split_by_size(keys[kind], np.ones(size, np.int64), fair, self.seed)
+        return splits[group[documents.of]]
+
+    def _near_another_split(self, units: pa.Table, splits: Ints) -> Mask:
+        """Near-duplicates stay in the largest of their splits, and leave the others."""
+        self.searched_near = True
+        groups = np.arange(len(units))
+        if len(np.unique(splits)) > 1:
+            fetch, lengths = partial(take, units["text"]), units["length"].to_numpy()
+            groups = fetched_near_groups(fetch, lengths, self.runtime, splits.astype(np.uint64))
+        ranks = np.argsort(np.argsort([-share for share in self.shares.values()], kind="stable"))
+        home = np.full(len(units), len(ranks))
+        np.minimum.at(home, groups, ranks[splits])
+        faults = {"near one in another split": ranks[splits] != home[groups]}
+        return ~self.runtime.ledger.stage("near-duplicates", "paragraphs").sift(len(units), faults)
 
 
-def _dealt(units: pa.Table, shares: Mapping[str, float], seed: int) -> dict[int, pa.Table]:
-    """Keys alone share out few documents unevenly. As all are at hand, they are dealt by count:
-    apart for those that can give a positive and a negative, so that every split gets some."""
-    documents, sections = structure(units)
-    counts = np.bincount(documents.of[sections.starts], minlength=len(documents.starts))
-    keys, group = np.unique(units["group"].to_numpy()[documents.starts], return_inverse=True)
-    usable = np.bincount(group, (counts > 1) & (counts < documents.sizes)) > 0
-    splits = np.zeros(len(keys), np.int64)
-    for kind in (usable, ~usable):
-        if size := int(kind.sum()):
-            raised = {name: share and max(share, 1 / size) for name, share in shares.items()}
-            fair = {name: share / sum(raised.values()) for name, share in raised.items()}
-            splits[kind] = split_by_size(keys[kind], np.ones(size, np.int64), fair, seed)
-    return {at: units.filter(splits[group[documents.of]] == at) for at in range(len(shares))}
+def _drained(held: deque[pa.Table]) -> Iterator[pa.Table]:
+    """The tables in order, each let go of as it is taken."""
+    while held:
+        yield held.popleft()
