@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..errors import PairsmithError
 from ..settings import Source
+from .batch import Batch
 from .blocks import line_blocks
 from .documents.sentences import split_sentences
 from .files import SourceFile, find_files, is_hub_id
@@ -22,6 +23,9 @@ Layout: TypeAlias = Literal["sentences", "bucc", "paragraphs", "documents"]
 _COLUMNS = ("text", "sentence", "sentences", "content")
 _MARKED_UP = (".md", ".markdown", ".html", ".htm", ".xml")
 _BUCC_LINE = re.compile(r" *([^\s\d]*\d\S*) *\t(.*)", re.DOTALL)
+_RESAVED_BUCC_LINE = re.compile(r'"[^\s\d"]*\d[^\s"]*"\t|"?[a-z]+-\d{3,}"?([,;]\S|\t.*\t\S)')
+_TABBED = re.compile(r"[^\n\t]*\t[^\n]*\Z")
+_SPACED = re.compile(r"\s*\S+\s+\S")
 _SAMPLE = 200
 
 
@@ -74,30 +78,41 @@ class SentenceReader:
                     places = list(map(str, range(first, first + len(lines))))
                     yield Sentences(lines, places, part.name)
             return
-        usual = (self.language, *_COLUMNS)
+        usual, name = (self.language, *_COLUMNS), ""
         for batch in read_table(part, self.runtime, [self.column] if self.column else usual):
-            alone = len(batch.names) == 1 and not self.column
-            name = batch.names[0] if alone else batch.pick(self.column, usual, "--text-column")
-            ids = batch.find("id", "_id") if name != self.language else None
+            name = name if name in batch.columns else self._text_column(batch, usual)
+            ids = batch.find("id", "_id") if batch.headed else None
             places = batch.strings(ids) if ids and ids != name else list(map(str, batch.positions))
             yield Sentences(batch.strings(name), places, batch.origin)
 
+    def _text_column(self, batch: Batch, usual: Sequence[str]) -> str:
+        if not self.column and not batch.find(*usual):
+            # Without a telling name, one column of prose beside ids and numbers is still clear.
+            prose = [name for name in batch.names if _most(_SPACED, batch.values(name)[:_SAMPLE])]
+            if len(batch.names) == 1 or len(prose) == 1:
+                return (prose or batch.names)[0]
+        return batch.pick(self.column, usual, "--text-column")
+
     def _is_table(self, file: SourceFile) -> bool:
-        if file.suffix != ".tsv" or self.column:
-            return file.suffix in TABLE_SUFFIXES or bool(self.column)
+        """A BUCC file is not one, as its quotes are text, unless a spreadsheet has saved it."""
+        if self.column or (file.suffix != ".tsv" and file.suffix in TABLE_SUFFIXES):
+            return True
+        if self.layout == "bucc" or (self.layout and file.suffix != ".tsv"):
+            return False
         with file.text() as stream:
-            first = next(
-                (line for _, block in line_blocks(stream, file.name) for line in block), ""
-            )
-        return self.layout != "bucc" and not _BUCC_LINE.match(first)
+            _, lines = next(line_blocks(stream, file.name), (1, [""]))
+        sample = _sample(lines)
+        if _most(_RESAVED_BUCC_LINE, sample):
+            return True
+        return file.suffix == ".tsv" and not _most(_BUCC_LINE, sample)
 
     def _detect(self, records: Sentences) -> Layout | None:
-        sample = list(itertools.islice(filter(None, map(str.strip, records.texts)), _SAMPLE))
+        sample = _sample(records.texts)
         if not sample:
             return None
-        if 2 * sum(bool(_BUCC_LINE.match(text)) for text in sample) > len(sample):
+        if _most(_BUCC_LINE, sample):
             return "bucc"
-        if 2 * sum("\t" in text and "\n" not in text for text in sample) > len(sample):
+        if _most(_TABBED, sample):
             raise PairsmithError(
                 f"{records.origin} has several columns, separated by tabs. Choose one with "
                 "--text-column, or keep each line whole with --layout sentences."
@@ -143,6 +158,14 @@ def parts_of(source: Source) -> Sequence[Source | SourceFile]:
     """Each of a source's files, or the source itself if it is a dataset."""
     on_disk = isinstance(source, str | os.PathLike) and not is_hub_id(source)
     return find_files(source) if on_disk else [source]
+
+
+def _sample(lines: Sequence[str]) -> list[str]:
+    return list(itertools.islice(filter(None, map(str.strip, lines)), _SAMPLE))
+
+
+def _most(pattern: re.Pattern[str], values: Sequence[object]) -> bool:
+    return 2 * sum(isinstance(v, str) and bool(pattern.match(v)) for v in values) > len(values)
 
 
 def _is_marked_up(part: Source | SourceFile) -> bool:
