@@ -21,42 +21,42 @@ if TYPE_CHECKING:
     from ..core.runtime import Runtime
     from ..generators.bitext.corpus import Corpus
 
-_SOURCE = text_column("source", "A sentence in the first language.")
-_TARGET = text_column("target", "Its translation in the second language.")
-_SCORE = Column("score", pa.float32(), "The exact cosine of the two sentences' vectors.")
+_SOURCE = text_column("source", "a sentence in the first language")
+_TARGET = text_column("target", "its translation in the second language")
+_SCORE = Column("score", pa.float32(), "the exact cosine of the two sentences' vectors")
 _PLACES = "as file:line or file:id, once for each file that has it"
 
 _RAW = Config(
     "raw",
-    "The pairs of every language pair, with their margins, ranks and origins.",
+    "the pairs of every language pair, with their margins, ranks and origins",
     (
-        Column("languages", pa.string(), "The language pair, as its config is named."),
+        Column("languages", pa.string(), "the language pair, as its config is named"),
         _SOURCE,
         _TARGET,
         _SCORE,
-        Column("margin", pa.float32(), "The margin score. Null for a pivoted pair."),
-        Column("confidence", pa.float32(), "The estimated probability of being a translation."),
-        Column("forward_rank", pa.int16(), "The target's rank among the source's candidates."),
-        Column("backward_rank", pa.int16(), "The source's rank among the target's candidates."),
-        Column("source_origins", pa.list_(pa.string()), f"Where the source stood, {_PLACES}."),
-        Column("target_origins", pa.list_(pa.string()), f"Where the target stood, {_PLACES}."),
-        Column("pivot", pa.string(), "For a pivoted pair, the sentence that both translate."),
+        Column("margin", pa.float32(), "the margin score; null for a pivoted pair"),
+        Column("confidence", pa.float32(), "the estimated probability of being a translation"),
+        Column("forward_rank", pa.int16(), "the target's rank among the source's candidates"),
+        Column("backward_rank", pa.int16(), "the source's rank among the target's candidates"),
+        Column("source_origins", pa.list_(pa.string()), f"where the source stood, {_PLACES}"),
+        Column("target_origins", pa.list_(pa.string()), f"where the target stood, {_PLACES}"),
+        Column("pivot", pa.string(), "for a pivoted pair, the sentence that both translate"),
     ),
 )
 _PARAPHRASES = Config(
     "paraphrases",
-    "Two sentences in one language that translate the same sentence.",
+    "two sentences in one language that translate the same sentence",
     (
-        text_column("sentence1", "A translation."),
-        text_column("sentence2", "Another translation of the same sentence."),
-        Column("language", pa.string(), "The language of both."),
+        text_column("sentence1", "a translation"),
+        text_column("sentence2", "another translation of the same sentence"),
+        Column("language", pa.string(), "the language of both"),
     ),
 )
 
 
 def _pair_config(first: str, second: str, pivot: str | None) -> Config:
     how = f"joined through {pivot}" if pivot else "mined directly"
-    meaning = f"Sentences in {first} with their translations in {second}, {how}."
+    meaning = f"sentences in {first} with their translations in {second}, {how}"
     return Config(f"{first}-{second}", meaning, (_SOURCE, _TARGET, _SCORE))
 
 

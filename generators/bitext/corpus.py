@@ -8,10 +8,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import Ints, Keys, release_texts, spans
+from ...core.arrays import Ints, Keys
 from ...core.errors import PairsmithError
+from ...core.keyset import KeySet
 from ...core.language import Language, identify
 from ...core.ledger import Stage
+from ...core.randomness import mix
 from ...core.runtime import Runtime
 from ...core.sources.columns import TextColumn
 from ...core.sources.sentences import Sentences
@@ -29,18 +31,20 @@ class Corpus:
     keys: Keys
     lengths: Ints
     _places: pa.Array
-    """`file:line` of every sentence read."""
+    """`file:line` of each sighting: a sentence's first in each file."""
+    _sighted_keys: Keys
+    """The keys of the sightings, sorted."""
     _sightings: Ints
-    """Rows of `_places`, grouped by sentence: the first one in each file."""
-    _bounds: Ints
+    """Their rows in `_places`."""
 
     def __len__(self) -> int:
         return len(self.keys)
 
     def origins(self, rows: Ints) -> pa.ListArray:
-        counts = self._bounds[rows + 1] - self._bounds[rows]
+        starts = np.searchsorted(self._sighted_keys, self.keys[rows])
+        counts = np.searchsorted(self._sighted_keys, self.keys[rows], side="right") - starts
         ends = np.cumsum(counts)
-        at = np.repeat(self._bounds[rows] - ends + counts, counts) + np.arange(counts.sum())
+        at = np.repeat(starts - ends + counts, counts) + np.arange(counts.sum())
         places = self._places.take(self._sightings[at]).cast(pa.string())
         return pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), places)
 
@@ -87,6 +91,36 @@ class Screen:
         return "wrong language" if self.check_language and self.language.rival_in(text) else None
 
 
+class _Merger:
+    """Texts and the keys seen so far spill to disk."""
+
+    def __init__(self, runtime: Runtime) -> None:
+        self._texts, self._places = TextColumn(runtime), TextColumn(runtime)
+        self._seen = KeySet(runtime.scratch, runtime.memory // 16)
+        self._sighted = KeySet(runtime.scratch, runtime.memory // 16)
+        self._keys: list[Keys] = []
+        self._lengths: list[Ints] = []
+        self._sighted_keys: list[Keys] = []
+
+    def add(self, batch: Screened, file: int) -> int:
+        """Returns how many of the batch's sentences were duplicates."""
+        new = self._seen.admit(batch.keys)
+        self._texts.append(texts := batch.texts.filter(new))
+        self._keys.append(batch.keys[new])
+        self._lengths.append(np.asarray(pc.utf8_length(texts), np.int64))
+        sighted = self._sighted.admit(mix(batch.keys, np.uint64(file)))
+        self._places.append(batch.places.filter(sighted))
+        self._sighted_keys.append(batch.keys[sighted])
+        return len(new) - len(texts)
+
+    def finish(self, code: str) -> Corpus:
+        keys, lengths = np.concatenate(self._keys), np.concatenate(self._lengths)
+        sighted = np.concatenate(self._sighted_keys)
+        order = np.argsort(sighted, kind="stable")
+        texts, places = self._texts.finish(), self._places.finish()
+        return Corpus(code, texts, keys, lengths, places, sighted[order], order)
+
+
 def gather(
     code: str,
     sources: Iterable[tuple[str, Iterable[Sentences]]],
@@ -95,20 +129,15 @@ def gather(
     runtime: Runtime,
 ) -> Corpus:
     """Merge the named sources of the language that the user calls `code`, one of `languages`."""
-    stage = runtime.ledger.stage(f"Read {code}", "sentences")
-    texts, places = TextColumn(runtime), TextColumn(runtime)
-    keys, files = [np.empty(0, np.uint64)], [np.empty(0, np.int32)]
-    numbered: dict[tuple[int, str], int] = {}
+    stage, merger = runtime.ledger.stage(f"Read {code}", "sentences"), _Merger(runtime)
+    files: dict[tuple[int, str], int] = {}
     with runtime.progress.task(f"Reading {code}") as progress:
         for position, (name, batches) in enumerate(sources):
             own, witnesses = Stage(stage.name, stage.unit), Counter[str | None]()
             for batch in runtime.engine.map(screen, batches, "python"):
-                texts.append(batch.texts)
-                places.append(batch.places)
-                keys.append(batch.keys)
-                file = numbered.setdefault((position, batch.origin), len(numbered))
-                files.append(np.full(len(batch.keys), file, np.int32))
+                file = files.setdefault((position, batch.origin), len(files))
                 own.see(len(batch.keys) + batch.faults.total())
+                own.drop("duplicate", merger.add(batch, file))
                 for fault, count in batch.faults.items():
                     own.drop(fault, count)
                 witnesses += batch.witnesses
@@ -121,16 +150,7 @@ def gather(
                 f"No {code} sentence is left to mine ({reasons}). "
                 "See --min-length, --max-length and --layout."
             )
-        corpus = _distinct(
-            code,
-            texts.finish(),
-            places.finish(),
-            np.concatenate(keys),
-            np.concatenate(files),
-            runtime,
-        )
-    stage.drop("duplicate", stage.kept - len(corpus))
-    return corpus
+        return merger.finish(code)
 
 
 def _check_source(
@@ -154,21 +174,3 @@ def _check_source(
             f"Another script is named as in {language.code}-Latn, and --no-check-language takes "
             "every sentence as it is."
         )
-
-
-def _distinct(
-    code: str, texts: pa.Array, places: pa.Array, keys: Keys, files: Ints, runtime: Runtime
-) -> Corpus:
-    _, firsts, copy_of = np.unique(keys, return_index=True, return_inverse=True)
-    first_of = firsts[copy_of]
-    order = np.argsort(first_of, kind="stable")
-    new = np.diff(first_of[order], prepend=-1) != 0
-    sighted = new | (np.diff(files[order], prepend=-1) != 0)
-    firsts = order[new]
-    kept, lengths = TextColumn(runtime), np.empty(len(firsts), np.int64)
-    for span in spans(len(firsts), 16384):
-        kept.append(some := texts.take(firsts[span]))
-        lengths[span] = pc.utf8_length(some)
-        release_texts()
-    bounds = np.flatnonzero(np.append(new[sighted], True))
-    return Corpus(code, kept.finish(), keys[firsts], lengths, places, order[sighted], bounds)
