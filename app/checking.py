@@ -98,12 +98,13 @@ def compare(old: Dataset, new: Dataset, **options: Unpack[CompareOptions]) -> Co
             if settings.union:
                 stage = runtime.ledger.stage(f"Union of {name}", "rows")
                 unions.append(plan_union(name, first, second, comparer.database, settings, stage))
-        comparer.finish()
+        comparer.check_corpora()
         comparison = Comparison(before.name, after.name, tuple(differences))
         if settings.union:
             stated = {str(release.card.get("license", "unknown")) for release in (before, after)}
             license = settings.license or (stated.pop() if len(stated) == 1 else "unknown")
             _write_union(comparison, unions, license, settings, runtime)
+        comparer.export()
     return comparison
 
 

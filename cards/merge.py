@@ -23,6 +23,7 @@ _GENERATED = re.compile(
     r"^<!-- pairsmith:begin([^\n]*)-->$\n?(.*)^<!-- pairsmith:end -->$", re.DOTALL | re.MULTILINE
 )
 _NOTICE = "Text up to pairsmith:end is generated and will be replaced. Write above or below it."
+_MOST_REPEATS = 200_000
 LOADED = ("configs", "dataset_info")
 """`load_dataset` fails unless these keys describe the shards, so they are always generated."""
 
@@ -91,7 +92,10 @@ def yaml_block(key: str, values: Mapping[str, Any], replaced: str) -> str:
     if key not in values:
         return comments
     value = {key: values[key]}
-    return yaml.safe_dump(value, sort_keys=False, allow_unicode=True, width=1e9) + comments
+    return (
+        yaml.dump(value, None, _Unaliased, sort_keys=False, allow_unicode=True, width=1e9)
+        + comments
+    )
 
 
 def config_entries(value: Any) -> list[dict[str, Any]]:
@@ -115,13 +119,12 @@ def paragraphs(text: str) -> list[str]:
 
 
 def _parse_yaml(front: str) -> tuple[dict[str, str], dict[str, Any]]:
+    sizes: dict[int, int] = {}
     try:
-        # An alias would point into another key's block, and a few nested ones expand hugely.
-        if "*" in front and any(isinstance(token, yaml.AliasToken) for token in yaml.scan(front)):
-            raise PairsmithError(
-                "The YAML at the top of README.md uses an alias (*name). Write the value out."
-            )
-        node, values = yaml.compose(front, yaml.SafeLoader), yaml.safe_load(front)
+        node = yaml.compose(front, yaml.SafeLoader)
+        if (size := _expanded_size(node, sizes)) > len(sizes) + _MOST_REPEATS:
+            raise ValueError("its aliases (*name) expand hugely.")
+        values = yaml.safe_load(front)
     except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise PairsmithError(f"The YAML at the top of README.md is not valid: {error}") from None
     if node is None:
@@ -130,8 +133,25 @@ def _parse_yaml(front: str) -> tuple[dict[str, str], dict[str, Any]]:
         raise PairsmithError("The YAML at the top of README.md must be `key: value` lines.")
     starts = [0, *(key.start_mark.index for key, _ in node.value), len(front)]
     keys = ["", *(key.value for key, _ in node.value)]
-    return {key: front[starts[n] : starts[n + 1]] for n, key in enumerate(keys)}, values
+    blocks = {key: front[starts[n] : starts[n + 1]] for n, key in enumerate(keys)}
+    if size > len(sizes):  # an alias may point into a block that is about to be replaced
+        blocks = {key: yaml_block(key, values, block) for key, block in blocks.items()}
+    return blocks, values
+
+
+def _expanded_size(node: yaml.Node | None, sizes: dict[int, int]) -> int:
+    """Nodes, counting each use of an alias. `sizes` ends with an entry for each distinct one."""
+    if id(node) not in sizes:
+        inner = node.value if isinstance(node, yaml.CollectionNode) else []
+        children = itertools.chain(*inner) if isinstance(node, yaml.MappingNode) else inner
+        sizes[id(node)] = 1 + sum(_expanded_size(child, sizes) for child in children)
+    return sizes[id(node)]
+
+
+class _Unaliased(yaml.SafeDumper):
+    def ignore_aliases(self, data: Any) -> bool:
+        return True
 
 
 def _hash(value: object) -> str:
-    return xxh32_hexdigest(json.dumps(value, default=str).encode())
+    return xxh32_hexdigest(json.dumps(value, default=str, skipkeys=True).encode())

@@ -140,13 +140,15 @@ class Comparer:
         difference = Difference(config, **counts, sets=sizes, notes=tuple(notes))
         return difference, Release(old, before.layout, before.rows, swapped), after
 
-    def finish(self) -> None:
-        """Write the exports, each as a whole or not at all."""
+    def check_corpora(self) -> None:
         if unused := [name for name in self._settings.corpus or () if name not in self._corpora]:
             raise PairsmithError(
                 f"--corpus {unused[0]} was not used. Give a corpus for each of the two sides: as "
                 "source=... and target=..., or by language for a config such as en-hi."
             )
+
+    def export(self) -> None:
+        """Write each export as a whole or not at all."""
         for name, file in (self._settings.export or {}).items():
             path = Path(file).expanduser().absolute()
             path.parent.mkdir(parents=True, exist_ok=True)

@@ -14,8 +14,8 @@ from ..core.text import BLANK_KEY
 from .findings import Example, Finding, Severity, example, first_of_each
 from .pairs import Pairs, pair_keys
 
-NEAR_SHARE = 0.01
-"""Real text has a few near-duplicates, such as boilerplate. More than this share is a fault."""
+NEAR_PAIRS, NEAR_TEXTS = 0.005, 0.02
+"""Real text has a few near-duplicates, such as boilerplate. More than these shares is a fault."""
 
 
 @dataclass(frozen=True)
@@ -87,7 +87,7 @@ def leaks(ours: Pairs, theirs: Pairs, near: Keys | None, shown: int) -> Iterator
     if with_negatives:
         every, all_other = exact[0].texts(True), exact[1].texts(True).keys("")
     layout, same = ours.layout, among(ours.keys, distinct(theirs.keys)) & ~ours.blank
-    yield from _pairs("shared-pairs", "are also in", *exact, same, shown)
+    yield from _pairs("shared-pairs", "are also in", 0, *exact, same, shown)
     for column in dict.fromkeys([layout.anchor, *layout.seconds]):
         keys, all_keys = texts.keys("", column), every.keys("", column)
         leaked = keys[among(keys, other)]
@@ -102,19 +102,20 @@ def leaks(ours: Pairs, theirs: Pairs, near: Keys | None, shown: int) -> Iterator
     views = View(ours, near), View(theirs, near)
     alike = among(views[0].keys, distinct(views[1].keys[views[1].answers])) & views[0].answers
     alike &= ~same & ~ours.blank
-    yield from _pairs("near-duplicate-pairs", "have a near-duplicate in", *views, alike, shown)
+    what, allowed = "have a near-duplicate in", NEAR_PAIRS * min(len(ours), len(theirs))
+    yield from _pairs("near-duplicate-pairs", what, allowed, *views, alike, shown)
     # A text that is itself in the other split has been reported.
     fresh = np.where(among(ours.pool.keys, other), BLANK_KEY, near)
     candidates = View(ours, fresh).texts(False).keys("")
     close = candidates[among(candidates, views[1].texts(False).keys(""))]
     total = len(texts.keys(""))
-    severity: Severity = "fault" if len(close) > NEAR_SHARE * min(total, len(other)) else "note"
+    severity: Severity = "fault" if len(close) > NEAR_TEXTS * min(total, len(other)) else "note"
     what = f"of {total:,} texts have a near-duplicate in {theirs.name}"
     yield from _texts("near-duplicate-texts", severity, what, *views, close, shown)
 
 
 def _pairs(
-    check: str, what: str, ours: View, theirs: View, found: Mask, shown: int
+    check: str, what: str, allowed: float, ours: View, theirs: View, found: Mask, shown: int
 ) -> Iterator[Finding]:
     if not len(positions := first_of_each(ours.pairs.keys, found)):
         return
@@ -125,7 +126,8 @@ def _pairs(
     )
     total = len(distinct(ours.pairs.keys))
     message = f"{len(positions):,} of {total:,} pairs {what} {theirs.pairs.name}."
-    yield Finding(check, "fault", ours.pairs.name, len(positions), message, examples)
+    severity: Severity = "fault" if len(positions) > allowed else "note"
+    yield Finding(check, severity, ours.pairs.name, len(positions), message, examples)
 
 
 def _texts(

@@ -25,11 +25,14 @@ from ..core.sources.files import SourceFile, find_files, is_hub_id
 from ..core.sources.hub import HubDataset
 from ..core.sources.lines import read_text
 from ..core.sources.tables import TABLE_SUFFIXES, is_table, read_table, source_name, split_in
+from .layout import expected_names
+from .settings import Columns
 
 Reader: TypeAlias = Callable[[Sequence[str]], Iterator[Batch]]
 """Reads a split from its start, given column names that help to find a header."""
 Splits: TypeAlias = dict[str, Reader]
 
+_MOST_SPLITS = 20
 _LANGUAGE_PAIR = re.compile(r"(?<![a-z])[a-z]{2}-[a-z]{2}(?![a-z])")
 
 
@@ -59,7 +62,7 @@ def open_dataset(
     if isinstance(source, Rows | Mapping):
         parts = source if isinstance(source, Mapping) else {"train": source}
         readers = {str(split): _reader([rows], runtime) for split, rows in parts.items()}
-        return Opened(name, _chosen({"default": readers}, config))
+        return Opened(name, {"default": _by_split_column(readers)})
     if not is_hub_id(source):
         path = Path(source).expanduser()
         if (path / MANIFEST).is_file():
@@ -71,7 +74,8 @@ def open_dataset(
     if {"corpus", "queries"} <= listed.keys() and not config:
         return Opened(name, {"default": _judged(source, runtime)}, asked.split)
     wanted = _chosen(listed, config, default_only) if listed else {}
-    patterns = [p for splits in wanted.values() for each in splits.values() for p in each]
+    paths = (path for splits in wanted.values() for each in splits.values() for path in each)
+    patterns = [path.replace("**/", "*") for path in paths]  # here * crosses folders
     folder = _download(pinned, patterns or [f"*{end}*" for end in TABLE_SUFFIXES], runtime)
     return replace(_open_files(folder, name, runtime, config, default_only), split=asked.split)
 
@@ -91,7 +95,7 @@ def _open_files(
                 else:
                     missing[config_name].append(pattern)
     elif is_beir(source):
-        return Opened(name, _chosen({"default": _judged(source, runtime)}, config))
+        return Opened(name, {"default": _judged(source, runtime)})
     else:
         for file in find_files(source, TABLE_SUFFIXES if is_table(source) else None):
             files[_config_in(file.name)][split_in(file.name) or "train"].append(file)
@@ -99,10 +103,14 @@ def _open_files(
         config_name: {s: _reader(splits[s], runtime) for s in sorted(splits, key=split_order)}
         for config_name, splits in _chosen(files, config, one).items()
     }
+    if not listed:
+        configs = {config_name: _by_split_column(each) for config_name, each in configs.items()}
     return Opened(name, configs, None, folder if folder.is_dir() else None, card, dict(missing))
 
 
 def _chosen(configs: Mapping[str, Any], name: str | None, one: bool = False) -> dict[str, Any]:
+    if list(configs) == ["default"]:  # so that `compare --config` can take a plain file
+        return dict(configs)
     if name and name not in configs:
         raise unknown_name("config", name, configs)
     return {key: configs[key] for key in ([name] if name else list(configs)[: 1 if one else None])}
@@ -110,6 +118,29 @@ def _chosen(configs: Mapping[str, Any], name: str | None, one: bool = False) -> 
 
 def _reader(parts: Sequence[Source | SourceFile], runtime: Runtime) -> Reader:
     return lambda expected: (b for part in parts for b in read_table(part, runtime, expected))
+
+
+def _by_split_column(splits: Splits) -> Splits:
+    """A lone table may say in a column which split each row is in."""
+    if len(splits) != 1:
+        return splits
+    (read,) = splits.values()
+    names: set[str] = set()
+    for batch in read(("split", *expected_names(Columns()))):
+        if not (column := batch.find("split")) or len(names) > _MOST_SPLITS:
+            return splits
+        names.update(batch.strings(column))
+
+    def rows(name: str, expected: Sequence[str]) -> Iterator[Batch]:
+        for batch in read(("split", *expected)):
+            named = batch.strings(batch.pick("split", ()))
+            if kept := [row for row, value in enumerate(named) if value == name]:
+                table = batch.table().take(kept)
+                columns = dict(zip(table.column_names, table.columns, strict=True))
+                yield replace(batch, columns=columns, positions=[batch.positions[n] for n in kept])
+
+    parted = {name or "unnamed": partial(rows, name) for name in sorted(names, key=split_order)}
+    return dict(parted) if 1 < len(names) <= _MOST_SPLITS else splits
 
 
 def _card(folder: Path) -> dict[str, Any]:

@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 
 _DROPPED = -1
 _MEANINGS = {
-    "anchor": "The first text.",
-    "positive": "The second text.",
-    "negative": "A text that does not match the first.",
-    "label": "As in the releases; the new one's where both have the pair.",
+    "anchor": "the first text",
+    "positive": "the second text",
+    "negative": "a text that does not match the first",
+    "label": "the new release's, where both have the pair",
 }
 
 
@@ -84,8 +84,8 @@ def plan_union(
         rows = "new" if key == "new" else "old ANTI JOIN new USING (pair)"
         whole = database.execute(f"SELECT count(DISTINCT row) FROM {key}").fetchall()[0][0]
         database.execute(
-            f"CREATE OR REPLACE TEMP TABLE chosen AS SELECT min(row) AS row FROM {rows} "
-            "GROUP BY content"
+            "CREATE OR REPLACE TEMP TABLE chosen AS SELECT arg_min(row, (-number, row)) AS row "
+            f"FROM {rows} JOIN splits USING (split) GROUP BY content"
         )
         follows = key == "old" and "new" in releases and len(splits) > 1
         kept = database.execute(
@@ -96,9 +96,10 @@ def plan_union(
         destinations[kept["row"]] = kept["number"]
         distinct = int((destinations != _DROPPED).sum())
         if follows and distinct:
-            _follow_new(
-                destinations, np.asarray(kept["row"]), np.stack([kept["s"], kept["t"]]), database
-            )
+            # Labelled documents come from a corpus that all splits share.
+            judged = release.layout and release.layout.directed and release.layout.label
+            texts = np.stack([kept["s"], kept["s" if judged else "t"]])
+            _follow_new(destinations, np.asarray(kept["row"]), texts, database)
         stage.see(release.rows)
         stage.drop("empty text", release.rows - whole)
         stage.drop("duplicate", whole - distinct)
@@ -156,9 +157,9 @@ def _common_columns(
     for key in shared:
         role = model.roles.get(key, "")
         kind = _type(head, key, texts := role not in ("", "label"))
-        meaning = _MEANINGS.get(role, "As in the releases.")
+        meaning = _MEANINGS.get(role, "as in the releases")
         declared.append(Column(key, kind, meaning, "text" if texts else "other"))
-    config = Config(name.replace("/", "-"), "Each distinct row of both releases.", tuple(declared))
+    config = Config(name.replace("/", "-"), "each distinct row of both releases", tuple(declared))
     return config, [[rename[key] for key in shared] for rename in renames]
 
 

@@ -68,7 +68,7 @@ def shared_pair_swapped(train, test):
 
 def near_pair(train, test):
     test[1].update(sentence1=typo(train[5]["sentence1"]), sentence2=typo(train[5]["sentence2"]))
-    return {("near-duplicate-pairs", "test", 1), ("near-duplicate-texts", "test", 2)}
+    return {("near-duplicate-pairs", "test", 1)}
 
 
 def near_texts(train, test):
@@ -179,6 +179,13 @@ def test_the_command_gates_and_shows_the_rows_as_plain_text(tmp_path, capsys):
     assert main(["audit", str(tmp_path / "data"), "--json"]) == 1
     (found,) = json.loads(capsys.readouterr().out)["configs"][0]["findings"]
     assert found["examples"][0]["first"] == found["examples"][0]["match"]["second"] == text
+
+
+def test_one_file_is_split_by_its_split_column(tmp_path):
+    splits = labelled()
+    expected = shared_text(**splits)
+    rows = [{**row, "Split": split} for split, rows in splits.items() for row in rows]
+    assert faults(audit(save({"all": rows}, tmp_path) / "all.jsonl")) == expected
 
 
 def passages(*texts):

@@ -190,6 +190,17 @@ def test_any_mix_of_edits_keeps_each_paragraph_once_and_no_deleted_one(hub, make
     assert dead
 
 
+def test_yaml_aliases_on_the_hub_are_kept_unless_they_explode(hub, make):
+    hub.put(REPO, {"README.md": "---\ntags: &own [mine]\nkeywords: *own\n---\nHello.\n"})
+    upload(make("old"), REPO)
+    front = yaml.safe_load(hub_card(hub).split("---\n")[1])
+    assert front["keywords"] == ["mine"] and {"mine", "pairsmith"} <= set(front["tags"])
+    levels = "".join(f"k{n + 1}: &k{n + 1} [*k{n}, *k{n}]\n" for n in range(40))
+    edit(folder := make("old"), lambda card: card.replace("---\n", f"---\nk: &k0 x\n{levels}", 1))
+    with pytest.raises(PairsmithError, match="expand hugely"):
+        upload(folder, REPO)
+
+
 def test_a_dry_run_lists_the_changes_and_makes_none(hub, make, capsys):
     folder = make("old")
     assert {c.path for c in upload(folder, REPO, dry_run=True).changes} == set(published(folder))

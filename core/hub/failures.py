@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import TypeVar
 
-from huggingface_hub.errors import HfHubHTTPError, OfflineModeIsEnabled
+from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from ..errors import PairsmithError
@@ -18,6 +18,8 @@ ATTEMPTS = 5
 FIRST_WAIT = 1.0
 LONGEST_WAIT = 300
 LOG_IN = "Set HF_TOKEN to a token with write access, or run `hf auth login`."
+# What the client raises when sending or fetching one file fails.
+_WRAPPERS = RuntimeError, LocalEntryNotFoundError
 _RESUME = "Run the same command again; shards that were sent are not sent twice."
 
 
@@ -34,7 +36,7 @@ def explained(repo: str) -> Iterator[None]:
     """Turn the client's errors into a `HubFailure`, whose message holds no signed URL."""
     try:
         yield
-    except (httpx.HTTPError, OfflineModeIsEnabled, ValueError, RuntimeError) as error:
+    except (httpx.HTTPError, OfflineModeIsEnabled, ValueError, *_WRAPPERS) as error:
         raise _explain(error, repo) from None
 
 
@@ -52,7 +54,7 @@ def persist(attempt: Callable[[], R], progress: Progress) -> R:
 
 
 def _explain(error: BaseException, repo: str) -> HubFailure:
-    if isinstance(error, RuntimeError) and error.__cause__:  # how a failed file is wrapped
+    if isinstance(error, _WRAPPERS) and error.__cause__:
         error = error.__cause__
     if isinstance(error, OfflineModeIsEnabled):
         return HubFailure("HF_HUB_OFFLINE is set. Unset it to reach the Hub.")
