@@ -10,9 +10,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from ..arrays import Floats, Ints, Texts, release, spans
+from ..arrays import Floats, Ints, release, spans
 from ..runtime import Runtime
-from .tfidf import counted
+from .terms import Counts
 
 _K1, _B = 1.5, 0.75
 # Cutting words short is a stemmer that needs no language.
@@ -53,9 +53,10 @@ class Stems:
         return _with(self.documents, weights)
 
 
-def count_stems(queries: Texts, documents: Texts, runtime: Runtime) -> Stems:
+def count_stems(queries: Iterable[Counts], documents: Iterable[Counts], runtime: Runtime) -> Stems:
+    """From the counts of whole words, block by block."""
     numbers: dict[str, int] = {}
-    matrices = [_count(texts, numbers, runtime) for texts in (queries, documents)]
+    matrices = [_count(blocks, numbers, runtime) for blocks in (queries, documents)]
     for matrix in matrices:
         matrix.resize(matrix.shape[0], max(len(numbers), 1))
     corpus = matrices[1]
@@ -64,20 +65,19 @@ def count_stems(queries: Texts, documents: Texts, runtime: Runtime) -> Stems:
         holders += np.bincount(corpus.indices[span], minlength=len(holders))
         length += float(corpus.data[span].sum(dtype=float))
         release_rows(corpus)
-    idf = np.log1p((len(documents) - holders + 0.5) / (holders + 0.5)).astype(np.float32)
-    return Stems(matrices[0], corpus, idf, max(length, 1) / max(len(documents), 1))
+    idf = np.log1p((corpus.shape[0] - holders + 0.5) / (holders + 0.5)).astype(np.float32)
+    return Stems(matrices[0], corpus, idf, max(length, 1) / max(corpus.shape[0], 1))
 
 
-def stems_of(word: str) -> Iterable[str]:
+def stems_of(word: str) -> list[str]:
     """A word's start; all of it if it has a digit; pairs of characters in unspaced scripts."""
+    if not word:
+        return []
     if word.isascii() or not _UNSPACED.search(word):
-        yield word if not word.isalpha() and _DIGIT.search(word) else word[:_STEM_LETTERS]
-        return
-    for position, run in enumerate(_UNSPACED.split(word)):
-        if position % 2:
-            yield from (run[at : at + 2] for at in range(max(len(run) - 1, 1)))
-        elif run:
-            yield from stems_of(run)
+        return [word if not word.isalpha() and _DIGIT.search(word) else word[:_STEM_LETTERS]]
+    runs = _UNSPACED.split(word)
+    pairs = [run[at : at + 2] for run in runs[1::2] for at in range(max(len(run) - 1, 1))]
+    return pairs + [stem for run in runs[::2] for stem in stems_of(run)]
 
 
 def row_products(left: csr_array, right: csr_array, rows: Ints, columns: Ints) -> Floats:
@@ -114,19 +114,17 @@ def _with(matrix: csr_array, values: NDArray[Any]) -> csr_array:
     return csr_array(parts, shape=matrix.shape)
 
 
-def _count(texts: Texts, numbers: dict[str, int], runtime: Runtime) -> csr_array:
+def _count(blocks: Iterable[Counts], numbers: dict[str, int], runtime: Runtime) -> csr_array:
     """Stems that `numbers` lacks are added to it."""
     ends = [np.zeros(1, np.int64)]
     with (
         tempfile.TemporaryFile(dir=runtime.scratch) as values,
         tempfile.TemporaryFile(dir=runtime.scratch) as columns,
     ):
-        for words in counted(texts, runtime):
-            stems: list[int] = []
-            cuts = [0]
-            for word in words.terms:
-                stems += [numbers.setdefault(stem, len(numbers)) for stem in stems_of(word)]
-                cuts.append(len(stems))
+        for words in blocks:
+            cut = list(map(stems_of, words.terms))
+            stems = [numbers.setdefault(stem, len(numbers)) for each in cut for stem in each]
+            cuts = np.cumsum([0, *map(len, cut)])
             parts = np.ones(len(stems), np.float32), np.array(stems, np.int32), cuts
             stemming = csr_array(parts, shape=(len(words.terms), len(numbers)))
             block = words.matrix.tocsr() @ stemming
@@ -136,7 +134,7 @@ def _count(texts: Texts, numbers: dict[str, int], runtime: Runtime) -> csr_array
         size = values.tell() // 4
         pointers = np.concatenate(ends).astype(np.int32 if size < 1 << 31 else np.int64)
         stored = _mapped(values, np.float32), _mapped(columns, np.int32), pointers
-    return csr_array(stored, shape=(len(texts), max(len(numbers), 1)))
+    return csr_array(stored, shape=(len(pointers) - 1, max(len(numbers), 1)))
 
 
 def _mapped(file: IO[bytes], kind: type[np.generic]) -> NDArray[Any]:

@@ -1,14 +1,13 @@
 """What is mined: anchors, documents, and which documents are whose positives."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Ints, Keys, Texts, spans, strings, take
+from ...core.arrays import Ints, Keys, Texts, spans, strings
 from ...core.runtime import Runtime
 from ...core.sources.columns import TextColumn
 from ...core.text import BLANK_KEY, text_keys
@@ -32,26 +31,6 @@ class Collection:
     @cached_property
     def document_keys(self) -> Keys:
         return text_keys(self.documents)
-
-
-@dataclass(frozen=True)
-class Picked(Sequence[str]):
-    """Some of a column's texts, without a copy of them."""
-
-    column: Texts
-    positions: Ints
-
-    def __len__(self) -> int:
-        return len(self.positions)
-
-    def __getitem__(self, at: Any) -> Any:
-        if isinstance(at, slice):
-            return take(self.column, self.positions[at])
-        return str(self.column[self.positions[at]])
-
-    def __iter__(self) -> Iterator[str]:
-        for span in spans(len(self), 4096):
-            yield from self[span]
 
 
 @dataclass(frozen=True)
@@ -106,6 +85,14 @@ def distinct_sides(collection: Collection) -> Sides:
     return Sides(left, right, pairs, np.column_stack(links))
 
 
+def picked(texts: Texts, positions: Ints) -> pa.Array:
+    """Some of a column's texts, without a copy of them."""
+    column = texts if isinstance(texts, pa.Array) else pa.array(strings(texts), pa.large_string())
+    if np.array_equal(positions, np.arange(len(column))):
+        return column
+    return pa.DictionaryArray.from_arrays(positions, column)
+
+
 def joined(parts: Sequence[Texts], runtime: Runtime) -> pa.Array:
     """The parts, one after another, as a column that spills to disk if it is large."""
     column = TextColumn(runtime)
@@ -121,4 +108,4 @@ def _side(texts: Texts, keys: Keys, wanted: Ints) -> Side:
     numbers = np.full(len(keys), -1)
     known = np.isin(keys, ordered)
     numbers[known] = np.searchsorted(firsts, wanted[first])[np.searchsorted(ordered, keys[known])]
-    return Side(Picked(texts, firsts), keys[firsts], firsts, numbers)
+    return Side(picked(texts, firsts), keys[firsts], firsts, numbers)

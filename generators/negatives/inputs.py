@@ -18,7 +18,7 @@ from ...core.sources.corpus import Corpus
 from ...core.sources.documents.document import Document, Origin
 from ...core.sources.pairs import Pairs
 from ...core.text import BLANK_KEY, text_keys
-from .collection import Collection, Picked, joined
+from .collection import Collection, joined, picked
 
 SHORTEST_PASSAGE = 50
 
@@ -91,7 +91,7 @@ def cut_passages(documents: Iterable[Document], runtime: Runtime) -> Passages:
         "repeat": _repeats(text_keys(column)),
     }
     kept = np.flatnonzero(runtime.ledger.stage("Cut", "passages").sift(len(column), faults))
-    chosen = joined([Picked(column, kept)], runtime)
+    chosen = joined([picked(column, kept)], runtime)
     return Passages(
         ids.finish().take(kept), chosen, np.concatenate(owners)[kept], frozenset(origins)
     )

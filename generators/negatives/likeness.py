@@ -3,16 +3,19 @@
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.sparse import vstack
 
-from ...core.arrays import Floats, Ints, Mask, release, spans
+from ...core.arrays import Floats, Ints, Mask, release
 from ...core.search.bm25 import Stems, all_products, release_rows
 from .collection import Sides
 from .retrievers import Dense
 
-NEAR_COPY = 0.72
+_NEAR_COPY = 0.7
 """Two texts are near-copies if the mean of their two cosines reaches this."""
-_POSITIVES_AT_ONCE = 16
+_NEAR_COPY_BY_WORDING = 0.6
+_CANDIDATES_AT_ONCE = 1000
+_POSITIVES_AT_ONCE = 16, 128
 
 
 @dataclass(frozen=True)
@@ -40,9 +43,9 @@ class Space:
         # Meaning, wording and their mean; each at its highest so far.
         found = np.full((3, *candidates.shape), -1, np.float32)
         owners, positives = self.sides.links_of(anchors)
-        asking = np.count_nonzero(wanted, axis=1)[owners] > 0
-        owners, positives = owners[asking], positives[asking]
-        for span in spans(len(owners), _POSITIVES_AT_ONCE):
+        loads = np.count_nonzero(wanted, axis=1)[owners] / np.bincount(owners)[owners]
+        owners, positives = owners[loads > 0], positives[loads > 0]
+        for span in _rounds(loads[loads > 0]):
             rows, starts = np.unique(owners[span], return_index=True)
             row, column = np.nonzero(wanted[rows])
             documents, at = np.unique(candidates[rows[row], column], return_inverse=True)
@@ -53,7 +56,8 @@ class Space:
             nearest = to_positives[:, at, row]
             nearest[2] = np.maximum(nearest[2], to_anchors[2, at, row])
             found[:, rows[row], column] = np.maximum(found[:, rows[row], column], nearest)
-        return Likeness(found[0], found[1], found[2] >= NEAR_COPY)
+        least = _NEAR_COPY if self.vectors else _NEAR_COPY_BY_WORDING
+        return Likeness(found[0], found[1], found[2] >= least)
 
     def release(self) -> None:
         release_rows(self.stems.documents)
@@ -69,3 +73,15 @@ class Space:
             meaning = vectors.documents[documents] @ nearby.T
         self.release()
         return np.stack([meaning, wording, (meaning + wording) / 2])
+
+
+def _rounds(loads: NDArray[np.float64]) -> list[slice]:
+    """Spans of positives, given the candidates that each brings.
+
+    A round compares all its candidates with all its positives, as one matrix product. That
+    wastes most of the product and is still far cheaper than a call for each anchor.
+    """
+    fewest, most = _POSITIVES_AT_ONCE
+    filled = np.cumsum((loads / _CANDIDATES_AT_ONCE).clip(1 / most, 1 / fewest))
+    starts = np.flatnonzero(np.diff(filled.astype(np.int64), prepend=-1)).tolist()
+    return list(map(slice, starts, [*starts[1:], len(loads)]))

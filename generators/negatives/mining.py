@@ -12,7 +12,8 @@ from ...core.models.scorer import Scorer
 from ...core.randomness import mix, uniform
 from ...core.runtime import Runtime
 from ...core.search.bm25 import count_stems
-from ...core.search.tfidf import fit_tfidf
+from ...core.search.tfidf import TermCounts, counted, fit_tfidf
+from ...core.text import BLANK_KEY
 from . import relatives
 from .collection import Collection, distinct_sides
 from .doubt import weigh
@@ -53,13 +54,15 @@ class Miner:
         encoder, scorer = open_models(settings, runtime)
         self.sides = sides = distinct_sides(collection)
         anchors, documents = sides.anchors.texts, sides.documents.texts
-        self._stems = count_stems(anchors, documents, runtime)
+        words = TermCounts(documents, runtime)
+        blocks = words if "tfidf" in settings.retrievers else counted(documents, runtime)
+        self._stems = count_stems(counted(anchors, runtime), blocks, runtime)
         self._dense = None
         if encoder:
             asked = encoder.encode(anchors, "query", settings.query_prompt)
             offered = encoder.encode(documents, "document", settings.document_prompt)
             self._dense = Dense(asked, offered, runtime)
-        self._retrievers = {name: self._retriever(name) for name in settings.retriever_order}
+        self._retrievers = {name: self._retriever(name, words) for name in settings.retriever_order}
         each = list(self._retrievers.values())
         ties = {"linked to the anchor by other pairs": relatives.chains(sides)}
         if (groups := collection.groups) is not None:
@@ -81,7 +84,7 @@ class Miner:
         if not len(pairs):
             return
         side = self.sides.documents
-        usable = np.ones(len(side), np.bool_)
+        usable = side.keys != BLANK_KEY
         if available is not None:
             usable[side.numbers[~available & (side.numbers >= 0)]] = False
         counts = np.broadcast_to(count, len(pairs))
@@ -113,18 +116,18 @@ class Miner:
         """
         side, sieve = self.sides.documents, self._sieve
         anchors, documents = self.sides.anchors.numbers[anchors], side.numbers[candidates].clip(0)
-        refused: Mask = side.firsts[documents] != candidates
+        refused: Mask = (side.firsts[documents] != candidates) | (side.keys[documents] == BLANK_KEY)
         for ties in sieve.positives, *sieve.ties.values():
             refused |= ties.between(anchors, documents)
         return refused | sieve.space.likeness(anchors, documents, ~refused).copies
 
-    def _retriever(self, name: RetrieverName) -> Retriever:
+    def _retriever(self, name: RetrieverName, words: TermCounts) -> Retriever:
         if name == "dense" and self._dense:
             return self._dense
         if name == "bm25":
             index = self._stems.bm25_index(self._runtime)
             return Lexical(self._stems.queries, index, self._runtime)
-        tfidf = fit_tfidf(self.sides.documents.texts, self._runtime)
+        tfidf = fit_tfidf(words, self._runtime)
         return Lexical(tfidf.transform(self.sides.anchors.texts), tfidf.documents, self._runtime)
 
     def _mine(self, pairs: Ints, counts: Ints, most: int, available: Mask) -> Negatives:

@@ -66,6 +66,7 @@ def chains(sides: Sides) -> Ties:
     ]
     of_documents = [
         (documents[small], group_tags),
+        (as_document[anchors[small & offers]], group_tags[offers[small]]),
         (as_document[twins], asked[twins]),
         (documents[leading], left[leading]),
         (as_document[anchors[offers]], right[offers]),

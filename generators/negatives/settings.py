@@ -63,7 +63,7 @@ class Mining(Settings):
         """Whether a candidate has other scores than the one that the filters read."""
         return bool(self.rescorer) or len(self.retriever_order) > 1
 
-    def explanation(self, count: int) -> list[str]:
+    def explanation(self, count: int, unit: str = "pair") -> list[str]:
         """What the miner does under these settings, as steps for a card."""
         ranking = " and ".join(_RANKINGS[name] for name in self.retriever_order)
         limits = [
@@ -78,7 +78,7 @@ class Mining(Settings):
             "were set aside"
             + (f", as were candidates outside {', '.join(limits)}" * bool(limits))
             + ". An anchor with too few candidates left was searched deeper.",
-            f"Each pair took the {count} candidates {_CHOICES[self.sampling]}.",
+            f"Each {unit} took the {count} candidates {_CHOICES[self.sampling]}.",
         ]
 
     def check(self) -> None:

@@ -12,7 +12,7 @@ from ...core.randomness import uniform
 from ...core.runtime import Runtime
 from ...core.splits import connected_groups, split_by_size
 from ...core.text import BLANK_KEY
-from .collection import Collection, Picked, joined
+from .collection import Collection, joined, picked
 
 _RESERVE = 10
 """Documents for each wanted negative that a split is sure of, where the corpus allows."""
@@ -148,8 +148,8 @@ def _near_links(
     offered, first_positives = np.unique(collection.document_keys[positives], return_index=True)
     texts = joined(
         [
-            Picked(collection.anchors, anchors[first_anchors]),
-            Picked(collection.documents, positives[first_positives]),
+            picked(collection.anchors, anchors[first_anchors]),
+            picked(collection.documents, positives[first_positives]),
         ],
         runtime,
     )
