@@ -91,11 +91,12 @@ class Relevance(Mining, Builder):
 
         labeller = relevance.Labeller(positives, self, runtime, self.seed)
         self._explain_negatives(build)
+        may_leak = "train" in splits and not positives.apart
         for split in splits:
             counts = self.hard_negatives, self.random_negatives
             pairs = labeller.label(split, *counts, per_positive=self.per == "positive")
             _write(build, source, positives, split, pairs, configs)
-            if split == "test" and "train" in splits and "test_unseen" not in splits:
+            if split == "test" and may_leak and "test_unseen" not in splits:
                 unseen = np.isin(pairs[:, 0], relevance.unseen_queries(positives, split, "train"))
                 _write(build, source, positives, "test_unseen", pairs[unseen], configs)
                 build.explain(

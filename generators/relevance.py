@@ -31,8 +31,10 @@ class Positives:
     """The text key of each document's `title` and `abstract`, or of its whole for a blank one."""
     seeds: Keys
     """A key for each query, from its text and id, so that twins get different random negatives."""
+    pooled: bool = False
+    """Whether the splits were made here. The source's own keep the repeats that they have."""
     apart: bool = False
-    """Whether the splits were made here to share no positive."""
+    """Whether they are known to share no positive."""
 
     def keys(self, rows: Ints) -> tuple[Keys, Keys]:
         """The text keys of these pairs' queries and documents."""
@@ -48,12 +50,10 @@ def find_positives(source: beir.Collection, runtime: Runtime) -> Positives:
     scores = np.concatenate([each.scores for each in judged])
     splits = np.repeat(np.arange(len(judged)), [len(each.scores) for each in judged])
     texts = Collection(source.queries, corpus.joined(" ", runtime), np.c_[queries, documents])
-    repeated = np.ones(len(scores), np.bool_)
     pairs = (splits * len(source.queries) + queries) * len(corpus) + documents
-    repeated[np.unique(np.where(scores > 0, pairs, -1), return_index=True)[1]] = False
     faults = {
         "judged not relevant": scores <= 0,
-        "repeated": repeated,
+        "repeated": _repeats(np.where(scores > 0, pairs, -1)),
         "blank query": texts.anchor_keys[queries] == BLANK_KEY,
         "blank document": texts.document_keys[documents] == BLANK_KEY,
     }
@@ -76,15 +76,21 @@ def split_again(
 ) -> Positives:
     """New splits that share no query, nor a positive unless those connect nearly all queries."""
     collection = positives.collection
-    rows = np.sort(np.unique(collection.pairs, return_index=True, axis=0)[1])
-    stage = runtime.ledger.stage("Pool the splits", "judgements")
-    stage.see(len(collection.pairs))
-    stage.drop("repeated", len(collection.pairs) - len(rows))
-    if not (made := make_splits(collection, rows, shares, seed, runtime)).warnings:
-        return replace(positives, splits=made.pairs, apart=True)
+    rows = distinct_pairs(collection, collection.pairs, "Pool the splits", runtime)
+    groups = None if collection.groups is None else collection.groups[collection.pairs[:, 1]]
+    if not (made := make_splits(collection, rows, shares, seed, runtime, groups)).warnings:
+        return replace(positives, splits=made.pairs, pooled=True, apart=True)
     keys, group, sizes = np.unique(positives.keys(rows)[0], False, True, True)
     split = split_by_size(keys, sizes, shares, seed)[group]
-    return replace(positives, splits={name: rows[split == at] for at, name in enumerate(shares)})
+    by_query = {name: rows[split == at] for at, name in enumerate(shares)}
+    return replace(positives, splits=by_query, pooled=True)
+
+
+def distinct_pairs(collection: Collection, pairs: Ints, stage: str, runtime: Runtime) -> Ints:
+    """The first row for each pair of texts, since a text may go by several ids."""
+    keys = mix(collection.anchor_keys[pairs[:, 0]], collection.document_keys[pairs[:, 1]])
+    kept = runtime.ledger.stage(stage, "pairs").sift(len(pairs), {"repeated": _repeats(keys)})
+    return np.flatnonzero(kept)
 
 
 def unseen_queries(positives: Positives, split: str, train: str) -> Ints:
@@ -125,6 +131,9 @@ class Labeller:
         drawn = self._random(queries, random * shares + replacements, mined, available)
         parts = (pairs, POSITIVE), (mined, HARD), (drawn, RANDOM)
         labelled = np.concatenate([np.c_[part, np.full(len(part), kind)] for part, kind in parts])
+        if self._positives.pooled:
+            stage = "Compare the pairs"
+            labelled = labelled[distinct_pairs(self._collection, labelled, stage, self._runtime)]
         return labelled[np.argsort(labelled[:, 0], kind="stable")]
 
     def _available(self, split: str) -> Mask:
@@ -182,6 +191,12 @@ class Labeller:
         streams = (generator(key, self._seed, "random negatives") for key in keys.tolist())
         documents = np.stack([stream.choice(total, size, replace=False) for stream in streams])
         return documents, ~self._miner.refused(queries, documents)
+
+
+def _repeats(keys: Keys | Ints) -> Mask:
+    later = np.ones(len(keys), np.bool_)
+    later[np.unique(keys, return_index=True)[1]] = False
+    return later
 
 
 def _by_magnitude(counts: Ints) -> Iterator[Ints]:

@@ -169,10 +169,13 @@ def test_a_corpus_without_titles_gets_no_title_config(source, out):
         build(Relevance(source, configs=("title",)), out, quiet=True)
 
 
-def test_new_splits_share_no_query_or_positive(out):
-    build(
-        Relevance(SAMPLE, splits={"train": 0.6, "test": 0.4}, random_negatives=9), out, quiet=True
-    )
+def test_new_splits_share_no_query_or_positive_and_repeat_no_pair(source, out):
+    queries = records(SAMPLE / "queries.jsonl")
+    save(source / "queries.jsonl", [*queries, {**queries[0], "_id": "twin"}])
+    judge(source, "test", "twin d1 1")
+    recipe = Relevance(source, splits={"train": 0.6, "test": 0.4}, random_negatives=9)
+    build(recipe, out, quiet=True)
+    assert not rows(out, "test_unseen")
     train, test = rows(out, "train"), rows(out, "test")
     assert len(pairs(train + test, "none")) == 16
     assert not {row["claim"] for row in train} & {row["claim"] for row in test}
