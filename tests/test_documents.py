@@ -160,9 +160,9 @@ def dropped(runtime):
 
 
 @pytest.mark.parametrize("markup", MARKUPS)
-@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", " \n"])
 def test_every_markup_is_detected_and_gives_the_same_sections(markup, line_end):
-    assert sections_of(TEA_AS[markup].replace("\n", line_end)) == TEA
+    assert sections_of(f"\ufeff{TEA_AS[markup]}\0".replace("\n", line_end)) == TEA
 
 
 def test_a_batch_of_mixed_markups_keeps_its_order():

@@ -1,5 +1,6 @@
 """From raw texts to documents, by whichever parser each one's markup calls for."""
 
+import codecs
 import itertools
 import re
 from collections.abc import Callable, Iterator
@@ -68,9 +69,7 @@ def parse(records: list[Record], reading: Reading, ledger: Ledger) -> Documents:
     parsed: dict[int, list[Line]] = {}
     equals: dict[int, bytes] = {}
     for number, record in enumerate(records):
-        content = record.content.removeprefix(b"\xef\xbb\xbf")
-        if b"\r" in content:
-            content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        content = _cleaned(record.content)
         markups.append(markup := markup_of(record._replace(content=content), reading))
         try:
             if b"\0" in content:
@@ -97,6 +96,15 @@ def parse(records: list[Record], reading: Reading, ledger: Ledger) -> Documents:
         [r.origin._replace(wikipedia=True) if reading.wikipedia else r.origin for r in records],
         found,
     )
+
+
+def _cleaned(content: bytes) -> bytes:
+    """With line feeds for line ends, and without the stray NULs that some exports leave."""
+    if b"\r" in content:
+        content = content.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if b"\0" in content and content.count(b"\0") < len(content) / 50:
+        content = content.replace(b"\0", b"")
+    return content.removeprefix(codecs.BOM_UTF8)
 
 
 def markup_of(record: Record, reading: Reading) -> Markup:

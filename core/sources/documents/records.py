@@ -142,7 +142,7 @@ def _rows(
             strict=True,
         ):
             shown = origin_of(url) if url else origin
-            yield Record(name or f"{prefix}{next(numbers)}", title, text, None, shown)
+            yield Record(name or f"{prefix}{next(numbers)}", title.strip(), text, None, shown)
 
 
 def _optional(batch: Batch, taken: str, *names: str) -> list[str]:

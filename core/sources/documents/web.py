@@ -93,7 +93,7 @@ _INLINE = frozenset(
 )
 _ITEMS = frozenset({"li", "dt", "dd"})
 _SPACES = re.compile(r"[ \t\r\n\f]+")
-_FRONT_MATTER = re.compile(r"\A(---|\+\+\+)\n\w[^\n]*[:=].*?\n\1\n", re.DOTALL)
+_FRONT_MATTER = re.compile(r"\A(---|\+\+\+) *\n\w[^\n:=]*+[:=].*?\n\1 *\n", re.DOTALL)
 MAX_NESTING = 200
 
 
