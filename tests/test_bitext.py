@@ -93,6 +93,7 @@ def test_three_languages_pivot_and_paraphrase_with_no_text_in_two_splits(tmp_pat
         for split, table in load_dataset(str(tmp_path), name).items():
             texts[split].update(*(table[c] for c in table.column_names if c in TEXT_COLUMNS))
     assert texts["train"] and texts["test"] and not texts["train"] & texts["test"]
+    assert pairsmith.audit(tmp_path, quiet=True).clean
 
 
 def test_paraphrases_can_be_asked_for_beside_one_to_one_pairs(tmp_path, three):

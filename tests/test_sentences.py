@@ -41,7 +41,10 @@ def test_each_layout_gives_the_sentences_and_their_places(tmp_path, runtime, nam
 
 def test_documents_lose_their_markup(tmp_path, runtime):
     (tmp_path / "flood.md").write_text("# Flood\n\n{} {}\n\n## Later\n\n{}\n".format(*THREE))
-    assert [text for text, _ in read(tmp_path / "flood.md", runtime)] == THREE
+    article = {"title": "Flood", "text": "{} {}\n\n== Later ==\n{}".format(*THREE)}
+    (tmp_path / "flood.jsonl").write_text(json.dumps(article))
+    for name in "flood.md", "flood.jsonl":
+        assert [text for text, _ in read(tmp_path / name, runtime)] == THREE
 
 
 def test_a_sentence_file_keeps_its_lines_whole(tmp_path, runtime):
@@ -62,6 +65,11 @@ def test_a_file_of_several_columns_asks_which(tmp_path, runtime):
     with pytest.raises(PairsmithError, match=r"both\.txt has several columns.*--text-column"):
         read(tmp_path / "both.txt", runtime)
     assert [text for text, _ in read(tmp_path / "both.txt", runtime, column="1")] == THREE
+
+
+def test_a_column_meant_for_another_source_leaves_a_sentence_file_alone(tmp_path, runtime):
+    (tmp_path / "a.txt").write_text("\n".join(THREE))
+    assert [text for text, _ in read(tmp_path / "a.txt", runtime, column="body")] == THREE
 
 
 def test_sources_merge_and_remember_where_each_sentence_was(tmp_path, runtime):

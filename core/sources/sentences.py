@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from ..errors import PairsmithError
+from ..ledger import Ledger
 from ..settings import Source
 from .batch import Batch
 from .blocks import line_blocks
@@ -24,6 +25,7 @@ _COLUMNS = ("text", "sentence", "sentences", "content")
 _MARKED_UP = (".md", ".markdown", ".html", ".htm", ".xml")
 _BUCC_LINE = re.compile(r" *([^\s\d]*\d\S*) *\t(.*)", re.DOTALL)
 _RESAVED_BUCC_LINE = re.compile(r'"[^\s\d"]*\d[^\s"]*"\t|"?[a-z]+-\d{3,}"?([,;]\S|\t.*\t\S)')
+_WITH_HEADINGS = re.compile(r".*?\n(==|#+ )", re.DOTALL)
 _TABBED = re.compile(r"[^\n\t]*\t[^\n]*\Z")
 _SPACED = re.compile(r"\s*\S+\s+\S")
 _SAMPLE = 200
@@ -49,7 +51,7 @@ class SentenceReader:
     def read(self, source: Source, limit: int | None = None) -> Iterator[Sentences]:
         """The sentences of the source's first `limit` lines, rows or documents."""
         parts = parts_of(source)
-        if self.layout == "documents" or (not self.layout and all(map(_is_marked_up, parts))):
+        if self.layout == "documents" or (not self.layout and self._are_documents(parts)):
             yield from self._documents(source, limit)
             return
         for part in parts:
@@ -69,6 +71,15 @@ class SentenceReader:
                 yield self._sentences(records, layout)
                 if limit == 0:
                     return
+
+    def _are_documents(self, parts: Sequence[Source | SourceFile]) -> bool:
+        if all(map(_is_marked_up, parts)):
+            return True
+        if not isinstance(first := parts[0], SourceFile) or first.suffix not in TABLE_SUFFIXES:
+            return False
+        unrecorded = replace(self, runtime=replace(self.runtime, ledger=Ledger()))
+        records = next(unrecorded._records(first), None)
+        return records is not None and _most(_WITH_HEADINGS, _sample(records.texts))
 
     def _records(self, part: Source | SourceFile) -> Iterator[Sentences]:
         if isinstance(part, SourceFile) and not self._is_table(part):
@@ -95,16 +106,16 @@ class SentenceReader:
 
     def _is_table(self, file: SourceFile) -> bool:
         """A BUCC file is not one, as its quotes are text, unless a spreadsheet has saved it."""
-        if self.column or (file.suffix != ".tsv" and file.suffix in TABLE_SUFFIXES):
+        if file.suffix in TABLE_SUFFIXES and (self.column or file.suffix != ".tsv"):
             return True
-        if self.layout == "bucc" or (self.layout and file.suffix != ".tsv"):
-            return False
         with file.text() as stream:
             _, lines = next(line_blocks(stream, file.name), (1, [""]))
         sample = _sample(lines)
-        if _most(_RESAVED_BUCC_LINE, sample):
+        if self.column:
+            return _most(_TABBED, sample)
+        if file.suffix == ".tsv" and self.layout != "bucc" and not _most(_BUCC_LINE, sample):
             return True
-        return file.suffix == ".tsv" and not _most(_BUCC_LINE, sample)
+        return not self.layout and _most(_RESAVED_BUCC_LINE, sample)
 
     def _detect(self, records: Sentences) -> Layout | None:
         sample = _sample(records.texts)
@@ -169,4 +180,7 @@ def _most(pattern: re.Pattern[str], values: Sequence[object]) -> bool:
 
 
 def _is_marked_up(part: Source | SourceFile) -> bool:
-    return isinstance(part, SourceFile) and part.suffix in _MARKED_UP
+    if not isinstance(part, SourceFile):
+        return False
+    with part.open() as stream:  # dumps are often named like `articles.xml-p1p41242.bz2`
+        return part.suffix in _MARKED_UP or stream.peek(64).startswith(b"<mediawiki")

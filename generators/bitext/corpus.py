@@ -169,8 +169,9 @@ def _check_source(
     if misfits > 0.9 * filled or (outvoted and (language.detectable or owner)):
         looks = f"It looks like {owner or rival}. " if rival and owner != code else ""
         fix = "Are the language codes swapped?" if looks and owner else "Check the language code."
+        if not looks:
+            fix += f" For another script than {language.script}, add it, as in sr-Latn."
         raise PairsmithError(
-            f"{code}={name} is not in the language {code} (script {language.script}). {looks}{fix} "
-            f"Another script is named as in {language.code}-Latn, and --no-check-language takes "
-            "every sentence as it is."
+            f"{code}={name} is not in the language {code}. {looks}{fix} "
+            "To take every sentence as it is, pass --no-check-language."
         )
