@@ -99,6 +99,8 @@ The yield is\x20
    in a good year.
 Pickers take only the top two leaves.
 
+    z
+    {\\displaystyle z}
 ==Café culture==
   Many cafés serve it with milk – or lemon.
 == Notes and references ==
@@ -361,6 +363,13 @@ def test_real_dumps_leave_no_markup(data, runtime):
     text = "\n".join(paragraph for document in documents for paragraph in document.paragraphs)
     marks = ("{{", "}}", "[[", "]]", "'''", "<ref", "&nbsp;", "thumb|", "Category:", "{|", "==")
     assert len(text) > 2_000_000 and not [mark for mark in marks if mark in text]
+
+
+def test_real_paragraphs_are_lines_of_their_articles(data, runtime):
+    with gzip.open(data / "wiki_vital" / "articles.jsonl.gz") as file:
+        for document, row in zip(read_documents(data / "wiki_vital", runtime), file, strict=True):
+            lines = set(map(str.strip, json.loads(row)["text"].split("\n")))
+            assert lines.issuperset(document.paragraphs)
 
 
 def test_bare_headings_are_found_in_real_articles(data):

@@ -26,12 +26,12 @@ def paragraph_units(
 ) -> Parsed:
     """The paragraphs whose length, in characters, is within bounds."""
     paragraphs, section, headings, owners = documents.outline
-    lengths = np.asarray(pc.utf8_length(paragraphs))
+    lengths = np.asarray(pc.utf8_length(paragraphs.dictionary).take(paragraphs.indices))
     faults = {f"under {shortest:,} characters": lengths < shortest}
     if longest:
         faults[f"over {longest:,} characters"] = lengths > longest
     kept = ledger.stage("length", "paragraphs").sift(len(paragraphs), faults)
-    texts, section = paragraphs.filter(kept), section[kept]
+    texts, section = paragraphs.filter(kept).dictionary_decode(), section[kept]
     keys, document = text_keys(texts), owners[section]
 
     by_document = runs(document)
@@ -63,23 +63,18 @@ class Runs(NamedTuple):
 
     bounds: Ints
     """Where each starts, and then where the last ends."""
+    starts: Ints
+    sizes: Ints
     of: Ints
     """Each row's run."""
-
-    @property
-    def starts(self) -> Ints:
-        return self.bounds[:-1]
-
-    @property
-    def sizes(self) -> Ints:
-        return np.diff(self.bounds)
 
 
 def runs(*columns: Keys | Ints) -> Runs:
     """A new run starts wherever any of the columns changes."""
     first = np.ones(len(columns[0]), np.bool_)
     first[1:] = np.any([column[1:] != column[:-1] for column in columns], axis=0)
-    return Runs(np.append(np.flatnonzero(first), len(first)), first.cumsum() - 1)
+    bounds = np.append(np.flatnonzero(first), len(first))
+    return Runs(bounds, bounds[:-1], np.diff(bounds), first.cumsum() - 1)
 
 
 def structure(units: pa.Table) -> tuple[Runs, Runs]:

@@ -18,7 +18,7 @@ def parse_equals(texts: Mapping[int, bytes]) -> Lines:
     starts = np.flatnonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n")) + 1
     broken, spilled = _formulas(raw := _cut(content, starts), np.isin(starts, openings))
     # Without a start of its own, a line is a tail of the one before, so nothing need be copied.
-    kept = ~spilled & (np.asarray(pc.binary_length(raw)) > 1)
+    kept = broken | (~spilled & (np.asarray(pc.binary_length(raw)) > 1))
     firsts = np.searchsorted(starts[kept], openings)
     starts = np.insert(starts[kept], firsts, openings)
     kinds = np.insert(np.where(broken[kept], OTHER, UNSURE), firsts, START)

@@ -16,7 +16,8 @@ from .references import heads_list, never_heads_prose
 class Outline(NamedTuple):
     """A batch of documents' sections, each with at least one paragraph, in reading order."""
 
-    paragraphs: pa.StringArray
+    paragraphs: pa.DictionaryArray
+    """Positions among all lines, so that only those that are wanted get copied."""
     sections: Ints
     """Each paragraph's section."""
     headings: pa.StringArray
@@ -44,7 +45,8 @@ def outline(lines: Lines, depth: int, counted: Stage) -> Outline:
     kept[~opens] = counted.sift(int(kept.sum()), faults)
     starts = (nesting <= depth) & ((levels > START) | (lines.kinds[opens] == START))
     firsts, sections = np.unique(_latest(starts)[part[kept]], return_inverse=True)
-    return Outline(lines.texts.filter(kept), sections, headings.take(firsts), documents[firsts])
+    paragraphs = pa.DictionaryArray.from_arrays(np.flatnonzero(kept), lines.texts)
+    return Outline(paragraphs, sections, headings.take(firsts), documents[firsts])
 
 
 def _latest(marked: Mask) -> Ints:

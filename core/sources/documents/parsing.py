@@ -55,7 +55,8 @@ class Documents(NamedTuple):
     def each(self) -> Iterator[Document]:
         paragraphs, owners, headings, documents = self.outline
         sections = [Section(heading, []) for heading in headings.to_pylist()]
-        for section, paragraph in zip(owners.tolist(), paragraphs.to_pylist(), strict=True):
+        texts = paragraphs.dictionary_decode().to_pylist()
+        for section, paragraph in zip(owners.tolist(), texts, strict=True):
             sections[section].paragraphs.append(paragraph)
         numbered = zip(documents.tolist(), sections, strict=True)
         for at, group in itertools.groupby(numbered, lambda pair: pair[0]):
