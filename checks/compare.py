@@ -122,7 +122,7 @@ class Comparer:
         before, after = self._load("old", old), self._load("new", new)
         with self._runtime.progress.task(f"Comparing {config}"):
             notes = []
-            if swapped := self._is_swapped():
+            if swapped := self._is_swapped(min(before.rows, after.rows)):
                 notes.append("The old release has its sides the other way round; it was turned.")
                 turned = "t AS s, s AS t, target AS source, source AS target"
                 self._view("old", f"SELECT * REPLACE ({turned}) FROM old_rows WHERE counted")
@@ -178,13 +178,14 @@ class Comparer:
         self._view(name, f"FROM {name}_rows WHERE counted")
         return Release(splits, layout, rows)
 
-    def _is_swapped(self) -> bool:
+    def _is_swapped(self, rows: int) -> bool:
+        """Whether many more texts match across sides than on their own side."""
         straight, crossed = (
             self._count(f"old SEMI JOIN new ON old.s = new.{a}")
             + self._count(f"old SEMI JOIN new ON old.t = new.{b}")
             for a, b in ("st", "ts")
         )
-        return crossed > 2 * straight
+        return crossed > 2 * straight + rows / 10
 
     def _pair_counts(self) -> dict[str, int]:
         for name in ("old", "new"):

@@ -11,7 +11,7 @@ import pyarrow as pa
 from ..core.arrays import Ints
 from ..core.errors import PairsmithError
 from ..core.sources.batch import Batch, as_text, name_key
-from ..core.sources.pairs import ANCHORS, LABELS, POSITIVES, passage_text
+from ..core.sources.pairs import ANCHORS, LABELS, POSITIVES, VERDICTS, passage_text
 from .settings import Columns
 
 _ASKING = ("anchor", "query", "question", "claim")
@@ -70,6 +70,10 @@ class Part:
     labels: list[str] | None
 
 
+def is_score(column: str) -> bool:
+    return any(word in name_key(column) for word in ("score", "similarity"))
+
+
 def expected_names(columns: Columns) -> tuple[str, ...]:
     given = (columns.anchor, columns.positive, columns.label, *columns.negative)
     return (*filter(None, given), *_FIRSTS, *_SECONDS, *_LABELS, "negative")
@@ -91,6 +95,8 @@ def find_layout(batch: Batch, columns: Columns) -> Layout:
     anchor = named(columns.anchor, "--anchor", _FIRSTS)
     positive = named(columns.positive, "--positive", _SECONDS)
     label = named(columns.label, "--label", _LABELS)
+    if not (label or negatives):
+        label = _unnamed_label(batch, texts, taken=(anchor, positive))
     if name_key(anchor or "") in _TRANSLATED and not (columns.anchor or positive):
         anchor = None  # such as a column that says where each row came from
     if not (anchor and positive):
@@ -104,13 +110,22 @@ def find_layout(batch: Batch, columns: Columns) -> Layout:
             )
         anchor, positive = anchor or spare.pop(0), positive or spare.pop(0)
         negatives += spare
-        if not batch.headed and len(others := [n for n in batch.names if n not in texts]) == 1:
-            label = label or (others[0] if others[0] == batch.names[-1] else None)
-    mined = name_key(anchor) in _TRANSLATED and name_key(label or "") not in LABELS
+    mined = name_key(anchor) in _TRANSLATED and is_score(label or "")
     if not columns.label and (negatives or mined):
         label = None  # a teacher's or a miner's score
     listed = label is not None and isinstance(_sample(batch, label)[0], list)
     return Layout(anchor, positive, tuple(negatives), label, listed)
+
+
+def _unnamed_label(batch: Batch, texts: list[str], taken: tuple[str | None, ...]) -> str | None:
+    """The last column, if it holds verdicts or, without a header, numbers or a few words."""
+    last = batch.names[-1]
+    if len(batch.names) < 3 or last in taken or _NOT_TEXT.fullmatch(last):
+        return None
+    values = [as_text(value) for value in _sample(batch, last)]
+    verdicts = {VERDICTS.get(name_key(value), value) for value in values} == {"0", "1"}
+    repetitive = len(set(values)) <= len(values) / 5 and max(map(len, values)) < 20
+    return last if verdicts or (not batch.headed and (repetitive or last not in texts)) else None
 
 
 def spread(batch: Batch) -> Batch:

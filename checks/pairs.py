@@ -21,7 +21,7 @@ from ..core.sources.batch import Batch, name_key
 from ..core.sources.columns import TextColumn
 from ..core.sources.pairs import VERDICTS
 from ..core.text import BLANK_KEY, text_keys
-from .layout import Layout, expected_names, find_layout, flatten
+from .layout import Layout, expected_names, find_layout, flatten, is_score
 from .opening import Splits
 from .settings import Columns
 
@@ -215,7 +215,7 @@ def _meaning(
         return "segments", (), values
     if layout.listed or layout.negatives:
         return "tuples", (), np.sign(values).clip(0)
-    scored = any(word in name_key(layout.label) for word in ("score", "similarity"))
+    scored = is_score(layout.label)
     if (known != known.round()).any() or known.max(initial=0) > (1 if scored else _MOST_CLASSES):
         return "scores", (), values
     if 0 in known:  # beside 0, the label -1 marks a row that has none

@@ -55,8 +55,8 @@ def _repeats(pairs: Pairs, shown: int) -> Iterator[Finding]:
     if len(starts) < len(pairs):
         again = _later_copies(mix(labelled, pairs.rows.astype(np.uint64)))
         yield from _matched("duplicates", pairs, *again, "texts repeat one in their row", shown)
-    # Two texts may each be the other's negative in rows that are otherwise different.
-    at = first_of_each(ordered, pairs.positive | (pairs.kind != "tuples"))
+    # Two anchors may each have been given the other as a negative.
+    at = first_of_each(ordered, ~(pairs.negative & pairs.layout.directed))
     mirrored, originals = _later_copies(pairs.keys[at])
     what = "pairs are an earlier pair with its texts swapped"
     yield from _matched("mirrored-pairs", pairs, at[mirrored], at[originals], what, shown)

@@ -22,7 +22,7 @@ from ..core.sources.batch import Batch, name_key
 from ..core.sources.pairs import LABELS
 from ..core.splits import connected_groups
 from .compare import Release
-from .layout import Layout, spread
+from .layout import Layout, is_score, spread
 from .pairs import laid_out
 from .settings import Columns
 
@@ -164,7 +164,8 @@ def _common_columns(
 
 
 def _shape(layout: Layout) -> tuple[int, bool, bool]:
-    return len(layout.negatives), name_key(layout.label or "") in LABELS, layout.listed
+    """A score that one release lacks can be left out; a label cannot."""
+    return len(layout.negatives), bool(layout.label and not is_score(layout.label)), layout.listed
 
 
 def _type(batch: Batch, name: str, textual: bool) -> pa.DataType:

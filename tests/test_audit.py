@@ -144,6 +144,7 @@ def harmless(train, test):
     """The same pair with other negatives, and negatives from a corpus that splits share."""
     train[1].update(anchor=train[0]["anchor"], positive=train[0]["positive"])
     test[0]["negative_1"] = train[7]["negative_2"]
+    train[3]["negative_1"], train[4]["negative_1"] = train[4]["anchor"], train[3]["anchor"]
     return set()
 
 
@@ -217,6 +218,13 @@ def test_trainers_layouts_are_understood(layout):
         }
     )
     assert faults(audit(dataset)) == expected
+
+
+def test_a_last_column_of_verdicts_is_the_label_whatever_its_name():
+    splits = labelled()
+    expected = both_labels(**splits)
+    rows = [dict(zip(("a", "b", "same"), row.values(), strict=True)) for row in splits["train"]]
+    assert faults(audit(datasets.Dataset.from_list(rows))) == expected
 
 
 def test_a_file_without_a_header_needs_numbers_only_when_it_is_ambiguous(tmp_path):
