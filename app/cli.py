@@ -66,6 +66,9 @@ def main(words: Sequence[str] | None = None) -> int:
     except PairsmithError as error:
         tell(f"error: {error}")
         return 2
+    except BrokenPipeError:  # as after `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141
     except OSError as error:
         full = error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
         tell(

@@ -23,7 +23,7 @@ class Timing:
     output: str
 
     def __str__(self) -> str:
-        return f"{self.seconds:.1f} s, {self.peak_bytes / 1e6:,.0f} MB"
+        return f"{self.seconds:.{1 + (self.seconds < 1)}f} s, {self.peak_bytes / 1e6:,.0f} MB"
 
 
 def timed(work):
@@ -38,13 +38,21 @@ def data_folder() -> Path:
     return Path(folder).resolve()
 
 
-def time_process(*command: object, cache: Path | None = None) -> Timing:
-    """Run a command to its end, with a cold work cache unless one is given."""
+def time_process(
+    *command: object,
+    cache: Path | None = None,
+    environment: dict[str, str] | None = None,
+    fine: Sequence[int] = (0,),
+) -> Timing:
+    """Run a command until it ends with a `fine` status, on a cold cache unless one is given."""
     with tempfile.TemporaryDirectory() as scratch, tempfile.TemporaryFile("w+") as output:
         cold = {"PAIRSMITH_CACHE": str(cache or scratch), "HF_DATASETS_CACHE": f"{scratch}/hf"}
         started, peak = time.perf_counter(), 0
         process = psutil.Popen(
-            list(map(str, command)), stdout=output, stderr=subprocess.STDOUT, env=os.environ | cold
+            list(map(str, command)),
+            stdout=output,
+            stderr=subprocess.STDOUT,
+            env=os.environ | (environment or {}) | cold,
         )
         for tick in range(sys.maxsize):
             if process.poll() is not None:
@@ -56,6 +64,6 @@ def time_process(*command: object, cache: Path | None = None) -> Timing:
             time.sleep(0.01)
         seconds = time.perf_counter() - started
         output.seek(0)
-        if process.returncode:
+        if process.returncode not in fine:
             sys.exit(f"{command} failed:\n{output.read()[-3000:]}")
         return Timing(seconds, peak, output.read())

@@ -81,6 +81,7 @@ def ray_cluster(environment):
             RAY_AUTH_MODE="token",
             RAY_AUTH_TOKEN=secrets.token_hex(32),
             RAY_USAGE_STATS_ENABLED="0",
+            RAY_health_check_period_ms="500",
             RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER="0",
         )
         command = [sys.executable, "-c", _CLUSTER]

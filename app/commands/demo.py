@@ -31,7 +31,9 @@ def run(arguments: argparse.Namespace) -> int:
         dataset = load_dataset(str(out), manifest.configs[0].name)
         sizes = ", ".join(f"{name} {len(split)}" for name, split in dataset.items())
         rows = next(iter(dataset.values())).shuffle(seed=0).to_list()[:3]
-        columns = [c.name for c in manifest.configs[0].columns if c.role != "other" or c.name == "score"]
+        columns = [
+            c.name for c in manifest.configs[0].columns if c.role != "other" or c.name == "score"
+        ]
         print_table(
             f"{kind}: {SUMMARIES[kind]} ({sizes})",
             columns,
