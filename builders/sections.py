@@ -13,7 +13,6 @@ from ..core.dataset.config import Column, Config, text_column
 from ..core.dataset.length_bias import LengthSample
 from ..core.dataset.manifest import About, Figures
 from ..core.errors import PairsmithError
-from ..core.machine import parse_size
 from ..core.settings import Source, setting
 from ..core.sources.documents.credit import credit
 from ..core.sources.documents.document import Markup, Origin, Reading
@@ -57,15 +56,9 @@ class Sections(Reading, Builder):
     )
     min_length: int = setting(50, help="fewest characters in a paragraph", minimum=1)
     max_length: int | None = setting(None, help="most characters in a paragraph", minimum=1)
-    near_duplicate_limit: str = setting(
-        "64MB",
-        help="an input with up to this much prose is held in memory, and cleared of "
-        "near-duplicates between splits; 0 turns that off",
+    drop_near_duplicates: bool = setting(
+        False, help="drop paragraphs that nearly repeat one in a larger split; needs more memory"
     )
-
-    @property
-    def _near_limit(self) -> int:
-        return parse_size(self.near_duplicate_limit, "--near-duplicate-limit")
 
     @property
     def _by_heading(self) -> bool:
@@ -82,8 +75,6 @@ class Sections(Reading, Builder):
 
     def check(self) -> None:
         super().check()
-        if self._near_limit < 0:
-            raise PairsmithError("--near-duplicate-limit must be a size such as 64MB, or 0.")
         if self.unit == "section" and self.positives == "same-section":
             raise PairsmithError(
                 "--unit section leaves one text a section, so no two share one. "
@@ -141,14 +132,16 @@ class Sections(Reading, Builder):
             stage = partial(paragraph_units, shortest=self.min_length, longest=self.max_length)
             with runtime.progress.task("Reading documents", self.limit) as task:
                 for parsed in map_documents(stage, self.source, runtime, self, self.limit):
-                    task.advance(runtime.ledger.stage("read", "documents").kept - task.done)
+                    task.advance(
+                        runtime.ledger.stage("Read documents", "documents").kept - task.done
+                    )
                     kinds.update(parsed.kinds)
                     yield parsed.units
 
         size = _WIDE_WINDOW_BYTES if self._by_heading or self._across else _WINDOW_BYTES
         repeated_sections = Repeats(runtime, "sections")
         sampler = Sampler(self.pairs, self._by_heading, self._across, self.seed)
-        router = Router(self.shares, self.seed, self._near_limit, runtime)
+        router = Router(self.shares, self.seed, self.drop_near_duplicates, runtime)
         for split, units in router.windows(paragraphs(), size):
             if build.wants("segmentation"):
                 documents, keys = segmentation(units, runtime.ledger)
@@ -157,10 +150,10 @@ class Sections(Reading, Builder):
                 units = whole_sections(units)
                 units = units.filter(repeated_sections.new(units)).combine_chunks()
             _write(build, split, units, sampler.sample(units, runtime.ledger), lengths)
-        self._explain(build, router.searched_near)
+        self._explain(build)
         return self._about(kinds, lengths)
 
-    def _explain(self, build: Build, searched_near: bool) -> None:
+    def _explain(self, build: Build) -> None:
         levels = "each heading" if self.depth >= 6 else f"headings down to level {self.depth}"
         bounds = f" or over {self.max_length:,}" if self.max_length else ""
         build.explain(
@@ -171,13 +164,9 @@ class Sections(Reading, Builder):
             f"Paragraphs of under {self.min_length:,}{bounds} characters were dropped. A paragraph "
             "that recurs was kept only where it first occurs, so none is in two splits."
         )
-        near = (
-            "A paragraph that nearly repeats one in a larger split was dropped."
-            if searched_near
-            else "The input was over --near-duplicate-limit, so paragraphs that are alike but not "
-            "the same may be in different splits."
-        )
-        build.explain(f"Each document went whole into one split. {near}")
+        build.explain("Each document went whole into one split.")
+        if self.drop_near_duplicates:
+            build.explain("A paragraph that nearly repeats one in a larger split was dropped.")
         partner = (
             f"one of its {self.unit}s and one under the same heading in another document"
             if self.unit == "paragraph"
@@ -200,6 +189,8 @@ class Sections(Reading, Builder):
             "Structure only stands in for meaning: texts from different sections may be close, "
             "and texts from one section unrelated.",
         ]
+        if not self.drop_near_duplicates:
+            limits.append("Paragraphs that are alike but not the same may be in different splits.")
         if "bare" in markups:
             limits.append("Headings without markup were found by rules, which miss a few.")
         if "wiki727k" in markups:

@@ -158,7 +158,7 @@ def dump(*pages, base="https://de.wikipedia.org/wiki/Start"):
 
 
 def dropped(runtime):
-    return runtime.ledger.stage("read", "documents").dropped
+    return runtime.ledger.stage("Read documents", "documents").dropped
 
 
 @pytest.mark.parametrize("markup", MARKUPS)
@@ -289,7 +289,7 @@ def test_titles_restrict_the_articles_before_the_limit_does(tmp_path, runtime):
     reading = Reading(text_column="page", titles=tmp_path / "titles.txt")
     assert [d.title for d in read_documents(path, runtime, reading, 2)] == ["Green tea", "Mate"]
     assert len(list(read_documents(path, runtime, reading))) == 3
-    assert runtime.ledger.stage("read", "titles").dropped == {"not in the source": 1}
+    assert runtime.ledger.stage("Match titles", "titles").dropped == {"not in the source": 1}
 
 
 @pytest.mark.parametrize(
@@ -321,7 +321,7 @@ def test_a_pathological_document_is_skipped_and_counted(text, reason):
     records = [Record("1", "", text.encode()), Record("2", "", TEA_AS["equals"].encode())]
     documents = parse(records, Reading(), ledger := Ledger())
     assert [d.id for d in documents.each()] == ["2"]
-    assert ledger.stage("read", "documents").dropped == {reason: 1}
+    assert ledger.stage("Read documents", "documents").dropped == {reason: 1}
 
 
 FRAGMENTS = [
@@ -340,8 +340,10 @@ def test_any_text_parses_alone_as_in_a_batch_and_is_counted(markup, texts):
     assert [d.sections for d in documents] == [sections for sections in alone if sections]
     paragraphs = [text for document in documents for text in document.paragraphs]
     assert all(text and text == text.strip() and "\n" not in text for text in paragraphs)
-    assert ledger.stage("read", "paragraphs").kept == len(paragraphs)
-    assert sum(ledger.stage("read", "documents").dropped.values()) == len(texts) - len(documents)
+    assert ledger.stage("Find prose", "paragraphs").kept == len(paragraphs)
+    assert sum(ledger.stage("Read documents", "documents").dropped.values()) == len(texts) - len(
+        documents
+    )
     if markup == "wikitext":
         assert not any(mark in text for text in paragraphs for mark in ("{{", "]]", "''", "<ref>"))
 

@@ -147,31 +147,38 @@ def test_no_paragraph_is_in_two_splits_despite_boilerplate_and_copies(built):
         for column in ("sentence1", "sentence2")
     }
     assert len(homes) == len(dict(homes)) > 300
-    (repeats,) = [stage for stage in manifest.stages if stage.name == "repeats"]
+    (repeats,) = [stage for stage in manifest.stages if stage.name == "Drop repeats"]
     assert repeats.dropped == {"seen before": 60 * 4 - 1 + 20 * 13}
 
 
-def test_near_duplicates_leave_the_held_out_splits(built):
+def test_near_duplicates_leave_the_held_out_splits_on_request(built):
     clause = (
         "{} accepts no liability for loss of any kind that follows from the use of this service."
     )
     articles = [article(at) for at in range(20)]
     for row, owner in zip(articles, "ABCDEFGHIJKLMNOPQRST", strict=True):
         row["text"] += clause.format(owner)
-    for limit, expected in (
-        ("64MB", {"train": 16}),
-        ("1KB", {"train": 16, "validation": 2, "test": 2}),
+    for drop, expected in (
+        (True, {"train": 16}),
+        (False, {"train": 16, "validation": 2, "test": 2}),
     ):
-        manifest, rows = built(articles, near_duplicate_limit=limit)
+        manifest, rows = built(articles, drop_near_duplicates=drop)
         holders = (row for row in rows["segmentation"] if "liability" in row["paragraphs"][-1])
         assert Counter(row["split"] for row in holders) == expected
-        assert ("may be in different splits" in " ".join(manifest.steps)) == (limit == "1KB")
+        assert ("may be in different splits" in " ".join(manifest.about.limits)) != drop
+
+
+def test_dropping_near_duplicates_refuses_an_input_past_its_memory(tmp_path):
+    (source := tmp_path / "long.txt").write_text("== A ==\n" + f"{'word ' * 200}.\n" * 6000)
+    with pytest.raises(PairsmithError, match="--memory 16MB"):
+        recipe = Sections(source, drop_near_duplicates=True)
+        pairsmith.build(recipe, tmp_path / "out", memory="16MB", quiet=True)
 
 
 def test_two_revisions_of_an_article_share_a_split(built):
     articles = list(map(article, range(30)))
     revised = [{**row, "text": row["text"].replace("the end", "the close")} for row in articles]
-    _, rows = built(articles + revised, near_duplicate_limit="0")
+    _, rows = built(articles + revised)
     assert len(rows["segmentation"]) == 60
     assert len({(row["title"], row["split"]) for row in rows["segmentation"]}) == 30
 
@@ -203,7 +210,7 @@ def test_length_bounds_filter_and_are_counted(built):
     kept = [len(text) for row in rows["segmentation"] for text in row["paragraphs"]]
     assert min(kept) >= 120 and max(kept) <= 220
     lines = [line for at in range(20) for line in article(at)["text"].split("\n") if "/" in line]
-    (stage,) = [stage for stage in manifest.stages if stage.name == "length"]
+    (stage,) = [stage for stage in manifest.stages if stage.name == "Filter by length"]
     assert stage.dropped == {
         "under 120 characters": sum(len(line) < 120 for line in lines),
         "over 220 characters": sum(len(line) > 220 for line in lines),
@@ -226,7 +233,7 @@ def test_one_worker_and_two_write_the_same_bytes(built, tmp_path, monkeypatch, m
     monkeypatch.setattr("pairsmith.generators.sections.windows._SMALL_BYTES", 100_000)
     articles = [article(at % 150) for at in range(200)]
     for workers in (1, 2):
-        _, rows = built(articles, str(workers), workers, markup=markup, near_duplicate_limit="0")
+        _, rows = built(articles, str(workers), workers, markup=markup)
     assert len(rows["pair"]) == 150 * 14
     assert contents(tmp_path / "1") == contents(tmp_path / "2")
 

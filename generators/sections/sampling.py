@@ -58,7 +58,7 @@ class Sampler:
             topics, lack = text_keys(units["heading"].dictionary_encode()), "heading not shared"
             pairs, turns = self._under_one_heading(topics, documents, sections, shuffled, draws)
         unpaired = np.bincount(sections.of[pairs[:, 0]], minlength=len(sections.starts)) == 0
-        ledger.stage("positives", "sections").sift(len(unpaired), {lack: unpaired})
+        ledger.stage("Sample positives", "sections").sift(len(unpaired), {lack: unpaired})
 
         # Sides alternate along a section's chain of pairs, so that most texts stay in one column.
         coins = uniform(keys[sections.starts], self.seed, "side") < 0.5
@@ -77,7 +77,9 @@ class Sampler:
         row_draws = mix(draws[pairs[:, 0]], draws[pairs[:, 1]])
         negative, sides = _negatives(pairs, first, lengths, topics, pool, row_draws)
         rows = np.flatnonzero(
-            ledger.stage("negatives", "positive pairs").sift(len(pairs), {lack: negative < 0})
+            ledger.stage("Sample negatives", "positive pairs").sift(
+                len(pairs), {lack: negative < 0}
+            )
         )
         side = sides[rows]
         return Triplets(

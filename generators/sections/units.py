@@ -30,7 +30,7 @@ def paragraph_units(
     faults = {f"under {shortest:,} characters": lengths < shortest}
     if longest:
         faults[f"over {longest:,} characters"] = lengths > longest
-    kept = ledger.stage("length", "paragraphs").sift(len(paragraphs), faults)
+    kept = ledger.stage("Filter by length", "paragraphs").sift(len(paragraphs), faults)
     texts, section = paragraphs.filter(kept).dictionary_decode(), section[kept]
     keys, document = text_keys(texts), owners[section]
 
@@ -118,7 +118,9 @@ def segmentation(paragraphs: pa.Table, ledger: Ledger) -> tuple[pa.Table, Keys]:
         "headings": _lists(bounds, paragraphs["heading"].take(sections.starts)),
     }
     whole = np.diff(bounds) == 1
-    kept = ledger.stage("segmentation", "documents").sift(len(whole), {"only one section": whole})
+    kept = ledger.stage("Mark boundaries", "documents").sift(
+        len(whole), {"only one section": whole}
+    )
     return pa.table(rows).filter(kept), paragraphs["key"].to_numpy()[kept[documents.of]]
 
 

@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from ...core.arrays import Ints, Mask, take
+from ...core.errors import PairsmithError
 from ...core.keyset import KeySet
 from ...core.near_duplicates import fetched_near_groups
 from ...core.runtime import Runtime
@@ -29,18 +30,18 @@ class Repeats:
 
     def new(self, units: pa.Table) -> Mask:
         repeated = ~self._seen.admit(units["key"].to_numpy())
-        return self._ledger.stage("repeats", self._unit).sift(len(units), {"seen before": repeated})
+        return self._ledger.stage("Drop repeats", self._unit).sift(
+            len(units), {"seen before": repeated}
+        )
 
 
-@dataclass
+@dataclass(frozen=True)
 class Router:
     shares: Mapping[str, float]
     seed: int
-    near_limit: int
-    """Up to this many bytes of paragraphs, near-duplicates are kept in one split too."""
+    drop_near: bool
+    """Keep near-duplicates in one split too, for which the whole input must be held."""
     runtime: Runtime
-    searched_near: bool = False
-    """Whether near-duplicates were looked for."""
 
     def windows(self, batches: Iterable[pa.Table], size: int) -> Iterator[tuple[str, pa.Table]]:
         """Each split's name, with whole documents of it that take about `size` bytes."""
@@ -64,12 +65,18 @@ class Router:
         repeats, held, size = Repeats(self.runtime, "paragraphs"), deque[pa.Table](), 0
         for units in batches:
             held.append(units)
-            if (size := size + units.nbytes) > max(self.near_limit, _SMALL_BYTES):
+            size += units.nbytes
+            if not self.drop_near and size > _SMALL_BYTES:
                 break
+            if self.drop_near and size > self.runtime.memory // 3:
+                raise PairsmithError(
+                    "--drop-near-duplicates holds all paragraphs at once, and they take over a "
+                    f"third of --memory {self.runtime.machine.memory}. Raise that, or use --limit."
+                )
         else:
             kept = [units.filter(repeats.new(units)) for units in _drained(held)]
             splits = self._dealt(whole := pa.concat_tables(kept))
-            if size <= self.near_limit:
+            if self.drop_near:
                 splits[self._near_another_split(whole, splits)] = _DROPPED
             yield from zip(kept, np.split(splits, np.cumsum(list(map(len, kept)))), strict=False)
             return
@@ -96,7 +103,6 @@ class Router:
 
     def _near_another_split(self, units: pa.Table, splits: Ints) -> Mask:
         """Near-duplicates stay in the largest of their splits, and leave the others."""
-        self.searched_near = True
         groups = np.arange(len(units))
         if len(np.unique(splits)) > 1:
             fetch, lengths = partial(take, units["text"]), units["length"].to_numpy()
@@ -105,7 +111,9 @@ class Router:
         home = np.full(len(units), len(ranks))
         np.minimum.at(home, groups, ranks[splits])
         faults = {"near one in another split": ranks[splits] != home[groups]}
-        return ~self.runtime.ledger.stage("near-duplicates", "paragraphs").sift(len(units), faults)
+        return ~self.runtime.ledger.stage("Drop near-duplicates", "paragraphs").sift(
+            len(units), faults
+        )
 
 
 def _drained(held: deque[pa.Table]) -> Iterator[pa.Table]:

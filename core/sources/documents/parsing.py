@@ -66,7 +66,7 @@ class Documents(NamedTuple):
 
 def parse(records: list[Record], reading: Reading, ledger: Ledger) -> Documents:
     """A document that is malformed or holds no prose is counted and left out."""
-    read, markups = ledger.stage("read", "documents"), []
+    read, markups = ledger.stage("Read documents", "documents"), []
     parsed: dict[int, list[Line]] = {}
     equals: dict[int, bytes] = {}
     for number, record in enumerate(records):
@@ -88,7 +88,7 @@ def parse(records: list[Record], reading: Reading, ledger: Ledger) -> Documents:
         except MalformedError as reason:
             read.drop(str(reason))
     lines = gathered(parsed, parse_equals(equals))
-    found = outline(lines, reading.depth, ledger.stage("read", "paragraphs"))
+    found = outline(lines, reading.depth, ledger.stage("Find prose", "paragraphs"))
     read.drop("no prose", len(parsed) + len(equals) - len(set(found.documents.tolist())))
     return Documents(
         [record.id for record in records],

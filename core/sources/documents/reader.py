@@ -43,7 +43,7 @@ def map_documents(
     # A builder passes itself, and its source may be too large to send to every worker.
     given = reading or Reading()
     settings = Reading(markup=given.markup, depth=given.depth, wikipedia=given.wikipedia)
-    read = Stage("read", "documents")
+    read = Stage("Read documents", "documents")
     with closing(read_records(source, runtime, given, read)) as records:
         tasks = _tasks(itertools.islice(records, limit), read)
         first = next(tasks)

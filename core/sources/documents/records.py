@@ -55,7 +55,7 @@ def _listed(
 ) -> Iterator[Record]:
     lines = itertools.chain.from_iterable(part.texts for part in read_lines(titles, runtime))
     wanted = set(map(_title_form, lines)) - {""}
-    missing, counted = set(wanted), runtime.ledger.stage("read", "titles")
+    missing, counted = set(wanted), runtime.ledger.stage("Match titles", "titles")
     counted.see(len(wanted))
     for record in records:
         if wanted.isdisjoint(names := _names(record)):
