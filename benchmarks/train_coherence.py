@@ -1,19 +1,21 @@
 """Pk on held-out articles, before and after training static embeddings on our section pairs.
 
-The control trains on the same pairs with their labels shuffled.
+The losses' settings were chosen on the validation split.
 """
 
 import argparse
 import tempfile
 
-import numpy as np
-from sentence_transformers.sentence_transformer.losses import CoSENTLoss
+from sentence_transformers.sentence_transformer.losses import (
+    CoSENTLoss,
+    MultipleNegativesRankingLoss,
+)
 
 import pairsmith
 
 from .static_model import static_model
 from .timing import data_folder
-from .training import evaluated, read_split, spread, token_counts, trained
+from .training import evaluated, examples, read_split, spread, trained
 
 MEASURES = ("pk", "acc_3", "acc_5", "acc_10")
 
@@ -29,29 +31,28 @@ def main():
     parser.add_argument("--articles", type=int, help="default: all")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    recipe = pairsmith.Sections(
-        data_folder() / "wiki_vital", configs=("pair", "segmentation"), limit=arguments.articles
-    )
+    configs = ("triplet", "pair", "segmentation")
+    source = data_folder() / "wiki_vital"
     with tempfile.TemporaryDirectory() as folder:
+        recipe = pairsmith.Sections(source, configs=configs, limit=arguments.articles)
         pairsmith.build(recipe, folder, quiet=True)
-        pairs = read_split(folder, "pair", "train")
-        columns = [token_counts(pairs[name].to_pylist()) for name in ("sentence1", "sentence2")]
+        triplets, pairs = (read_split(folder, config, "train") for config in configs[:2])
         before = evaluated(static_model(), folder, config="segmentation")
-        print(f"{len(pairs):,} training pairs, {before.rows} test articles\n")
+        print(f"{len(triplets):,} training triplets, {before.rows} test articles\n")
         print(f"| Model | {' | '.join(MEASURES)} |\n|---|{'--:|' * len(MEASURES)}")
         for name, measures in {**before.baselines, "untrained": before.measures}.items():
             show(name, [measures])
-        for name in ("trained on our pairs", "trained on shuffled labels"):
-            runs = []
-            for seed in range(arguments.seeds):
-                labels = pairs["label"].to_numpy()
-                if "shuffled" in name:
-                    labels = np.random.default_rng(seed).permutation(labels)
-                model = trained(
-                    columns, labels, CoSENTLoss, seed=seed, epochs=1, batch_size=512, rate=0.01
-                )
-                runs.append(evaluated(model, folder, config="segmentation").measures)
-            show(name, runs)
+        for name, (rows, loss, epochs, rate) in {
+            "`triplet`, ranking loss": (triplets, MultipleNegativesRankingLoss, 2, 0.05),
+            "`pair`, CoSENT loss": (pairs, CoSENTLoss, 1, 0.01),
+        }.items():
+            options = {"epochs": epochs, "batch_size": 512, "rate": rate}
+            columns, labels = examples(rows)
+            models = (
+                trained(columns, labels, loss, seed=seed, **options)
+                for seed in range(arguments.seeds)
+            )
+            show(name, [evaluated(m, folder, config="segmentation").measures for m in models])
 
 
 if __name__ == "__main__":

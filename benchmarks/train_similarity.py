@@ -1,17 +1,18 @@
 """STS-B Spearman, before and after training static embeddings on our paraphrases.
 
-The learning rate is chosen on STS-B's dev split. The control trains on the same pairs with their
-scores shuffled.
+The learning rate is chosen on STS-B's dev split.
 """
 
 import argparse
 
-import numpy as np
-from sentence_transformers.sentence_transformer.losses import CoSENTLoss
+from sentence_transformers.sentence_transformer.losses import (
+    CoSENTLoss,
+    MultipleNegativesRankingLoss,
+)
 
 from .static_model import static_model
 from .timing import data_folder
-from .training import evaluated, read_split, spread, token_counts, trained
+from .training import evaluated, examples, read_split, spread, trained
 
 RATES = (0.001, 0.003, 0.01)
 STEPS, BATCH = 60, 64
@@ -22,29 +23,29 @@ def spearman(model, split):
     return evaluated(model, data_folder() / "stsb", split=split, **columns).measures["spearman"]
 
 
+def show(folder, config, loss, seeds):
+    columns, labels = examples(read_split(folder, config, "train"))
+    epochs = max(1, round(STEPS * BATCH / max(len(labels), BATCH)))
+
+    def train(seed, rate):
+        return trained(columns, labels, loss, seed=seed, epochs=epochs, batch_size=BATCH, rate=rate)
+
+    rate = max(RATES, key=lambda rate: spearman(train(0, rate), "dev"))
+    runs = [spearman(train(seed, rate), "test") for seed in range(seeds)]
+    print(
+        f"| `{config}`, {loss.__name__} | {len(labels):,} | {rate} | {spread(runs)} |", flush=True
+    )
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("dataset", help="a folder that `pairsmith build paraphrases` wrote")
     parser.add_argument("--seeds", type=int, default=3)
     arguments = parser.parse_args()
-    pairs = read_split(arguments.dataset, "pair-score-all", "train")
-    columns = [token_counts(pairs[name].to_pylist()) for name in ("sentence1", "sentence2")]
-    scores, epochs = pairs["score"].to_numpy(), max(1, round(STEPS * BATCH / len(pairs)))
-
-    def train(labels, seed, rate):
-        options = {"seed": seed, "epochs": epochs, "batch_size": BATCH, "rate": rate}
-        return trained(columns, labels, CoSENTLoss, **options)
-
-    rate = max(RATES, key=lambda rate: spearman(train(scores, 0, rate), "dev"))
-    print(f"{len(pairs):,} training pairs, {epochs} epochs, learning rate {rate}\n")
-    print("| Model | STS-B test Spearman |\n|---|--:|")
-    print(f"| untrained | {spearman(static_model(), 'test'):.3f} |")
-    for name, labels in {
-        "trained on our pairs": lambda seed: scores,
-        "trained on shuffled scores": lambda seed: np.random.default_rng(seed).permutation(scores),
-    }.items():
-        runs = [spearman(train(labels(n), n, rate), "test") for n in range(arguments.seeds)]
-        print(f"| {name} | {spread(runs)} |", flush=True)
+    print("| Trained on | Rows | Learning rate | STS-B test Spearman |\n|---|--:|--:|--:|")
+    print(f"| nothing | | | {spearman(static_model(), 'test'):.3f} |")
+    show(arguments.dataset, "pair-score-all", CoSENTLoss, arguments.seeds)
+    show(arguments.dataset, "triplet", MultipleNegativesRankingLoss, arguments.seeds)
 
 
 if __name__ == "__main__":

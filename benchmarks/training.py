@@ -34,6 +34,13 @@ def token_counts(texts):
     return counts
 
 
+def examples(rows):
+    """A training config as token counts for each text column, and its labels, if it has any."""
+    texts = [name for name in rows.column_names if name not in ("label", "score")]
+    labels = rows.columns[-1].to_numpy() if len(texts) < rows.num_columns else np.zeros(len(rows))
+    return [token_counts(rows[name].to_pylist()) for name in texts], labels
+
+
 def trained(columns, labels, loss, *, seed, epochs, batch_size, rate):
     """A static model after Adam on a sentence-transformers `loss`, given each column's counts."""
     import torch
