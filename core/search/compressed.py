@@ -29,7 +29,7 @@ _TRAINING_ROWS = 16384
 @dataclass(frozen=True)
 class IndexShape:
     probes: int | None = None
-    """How many of the index's lists each query visits: by default a fiftieth, and at least 32."""
+    """How many of the index's lists each query visits: by default one in 32, and at least 32."""
     code_bytes: int = 64
     """Each byte holds four of the vectors' principal components."""
 
@@ -97,7 +97,7 @@ class CompressedIndex:
                 index.merge_from(part, index.ntotal)
                 release(corpus)
         lists = faiss.extract_index_ivf(index)
-        lists.nprobe = self._shape.probes or max(32, lists.nlist // 50)
+        lists.nprobe = self._shape.probes or max(32, lists.nlist // 32)
         return index
 
 

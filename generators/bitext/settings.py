@@ -54,7 +54,7 @@ class Selection(Settings):
     )
     probes: int | None = setting(
         None,
-        help="lists of the compressed index that a search visits (default: 2%, at least 32)",
+        help="lists of the compressed index that a search visits (default: 3%, at least 32)",
         minimum=1,
     )
 
