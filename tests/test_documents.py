@@ -267,6 +267,16 @@ def test_only_an_address_at_wikipedia_shows_wikipedia(tmp_path, runtime):
     ]
 
 
+def test_the_hubs_wikipedia_is_credited_and_a_dataset_of_its_rows_is_not(hub, runtime):
+    from datasets import Dataset
+
+    rows = {"text": [TEA_AS["bare"]]}
+    pq.write_table(pa.table(rows), shard := pa.BufferOutputStream())
+    hub.put("wikimedia/wikipedia", {"data/train-00000.parquet": shard.getvalue().to_pybytes()})
+    for source, shown in (("wikimedia/wikipedia", True), (Dataset.from_dict(rows), False)):
+        assert list(read_documents(source, runtime)) == [("1", "", TEA, "bare", Origin(shown))]
+
+
 def test_a_folder_gives_its_documents_in_any_encoding(tmp_path, runtime):
     (folder := tmp_path / "manual").mkdir()
     (folder / "a.md").write_text(TEA_AS["markdown"], "utf-8-sig")
