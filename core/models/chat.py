@@ -3,7 +3,7 @@
 import random
 import re
 from collections.abc import Sequence
-from functools import cache, lru_cache
+from functools import cache, lru_cache, partial
 from typing import Any
 
 from jinja2 import TemplateError
@@ -107,13 +107,19 @@ class Draft:
         self.shared, self.prompt = chat.tokens(call)
         self.written: list[int] = []
         self.reply: Reply | None = None
-        self._draws = random.Random(call.seed)
+        self._pick = partial(sample, temperature=call.temperature, draws=random.Random(call.seed))
         self._guide: Guide | None = None
         self._swapper: Swapper | None = None
         if (steering := call.steering) and steering.swaps:
-            self._swapper = Swapper(steering, chat.as_reply(steering.source), chat.piece)
+            self._swapper = Swapper(
+                steering, chat.as_reply(steering.source), chat.piece, self._pick
+            )
         elif steering:
             self._guide = Guide(steering)
+
+    @property
+    def length(self) -> int:
+        return len(self.prompt) + len(self.written)
 
     @property
     def room(self) -> int:
@@ -121,26 +127,23 @@ class Draft:
         return len(self.prompt) + self.call.max_tokens
 
     def extend(self, tokens: list[int], logits: list[float]) -> int:
-        """Choose the next token among these, and set `reply` if that ends it."""
-        chat, swapper = self._chat, self._swapper
-        if swapper and swapper.due not in tokens:
-            tokens, logits = [*tokens, swapper.due], [*logits, logits[-1]]
-        pieces = [chat.piece(token) for token in tokens]
-        if self.call.one_line:
-            pieces = [None if each and each.isspace() and "\n" in each else each for each in pieces]
-        penalties = [0.0] * len(tokens)
-        if swapper:
-            penalties = swapper.penalties(tokens)
-        elif self._guide:
-            penalties = self._guide.penalties(chat.text(self.written), pieces)
-        steered = [logit - penalty for logit, penalty in zip(logits, penalties, strict=True)]
-        chosen = sample(steered, self.call.temperature, self._draws)
-        if swapper:
-            swapper.took(tokens[chosen])
-        piece = pieces[chosen]
-        self.written.append(tokens[chosen])
+        """Choose the next token, and set `reply` if that ends it. `written` may be cut back."""
+        if self._swapper:
+            token = self._swapper.choose(self.written, dict(zip(tokens, logits, strict=True)))
+        else:
+            if self._guide:
+                pieces = [self._piece(token) for token in tokens]
+                penalties = self._guide.penalties(self._chat.text(self.written), pieces)
+                logits = [logit - cost for logit, cost in zip(logits, penalties, strict=True)]
+            token = tokens[self._pick(logits)]
+        piece = self._piece(token)
+        self.written.append(token)
         ended = piece is None or (self.call.one_line and "\n" in piece)
         if ended or len(self.written) == self.call.max_tokens:
-            text = chat.text(self.written[:-1] if piece is None else self.written)
+            text = self._chat.text(self.written[:-1] if piece is None else self.written)
             self.reply = Reply(text, ended, len(self.shared) + len(self.prompt), len(self.written))
-        return tokens[chosen]
+        return token
+
+    def _piece(self, token: int) -> str | None:
+        piece = self._chat.piece(token)
+        return None if self.call.one_line and piece and piece.isspace() and "\n" in piece else piece

@@ -80,25 +80,32 @@ class Decoder:
         # The model's own sampling settings would otherwise apply on top of ours.
         self._model.generation_config = GenerationConfig()
         for span in spans(len(drafts), max(1, self._slots // 4)):
-            self._generate(drafts[span])
-            yield
+            while unfinished := [draft for draft in drafts[span] if not draft.reply]:
+                self._generate(unfinished)
+                yield
 
     def _generate(self, drafts: list[Draft]) -> None:
-        prompts = [[*draft.shared, *draft.prompt] for draft in drafts]
+        """Write on until each reply ends, or takes back tokens and needs a fresh start."""
+        prompts = [[*draft.shared, *draft.prompt, *draft.written] for draft in drafts]
         width = max(map(len, prompts))
-        rows = [([0] * (width - len(each)), each) for each in prompts]
-        device = self._hardware.device
+        padded = [([0] * (width - len(each)), each) for each in prompts]
+        device, active = self._hardware.device, [True] * len(drafts)
 
         def choose(_: Tensor, logits: Tensor) -> Tensor:
-            chosen = torch.tensor(_extend(drafts, logits), device=device)
+            rows = [at for at in range(len(drafts)) if active[at]]
+            lengths = [drafts[at].length for at in rows]
+            chosen = torch.zeros(len(drafts), dtype=torch.long, device=device)
+            chosen[rows] = chosen.new_tensor(_extend([drafts[at] for at in rows], logits[rows]))
+            for at, length in zip(rows, lengths, strict=True):
+                active[at] = not drafts[at].reply and drafts[at].length > length
             return torch.full_like(logits, -torch.inf).scatter_(1, chosen[:, None], 0.0)
 
         def ended(*_: object, **__: object) -> Tensor:
-            return torch.tensor([draft.reply is not None for draft in drafts], device=device)
+            return ~torch.tensor(active, device=device)
 
         self._model.generate(
-            torch.tensor([pad + prompt for pad, prompt in rows], device=device),
-            attention_mask=torch.tensor([pad + [1] * len(p) for pad, p in rows], device=device),
+            torch.tensor([pad + prompt for pad, prompt in padded], device=device),
+            attention_mask=torch.tensor([pad + [1] * len(p) for pad, p in padded], device=device),
             max_new_tokens=max(draft.call.max_tokens for draft in drafts),
             logits_processor=[choose],
             stopping_criteria=[ended],
@@ -155,7 +162,7 @@ class PackedDecoder(Decoder):
                 chosen = _extend([draft for draft, _ in running], self._model.lm_head(states))
             free += [segment.start for draft, segment in running if draft.reply]
             running = [
-                (draft, Segment([token], last.shared, last.start, last.past + len(last.tokens)))
+                (draft, Segment([token], last.shared, last.start, draft.length - 1))
                 for (draft, last), token in zip(running, chosen, strict=True)
                 if not draft.reply
             ]
@@ -199,7 +206,7 @@ class PackedDecoder(Decoder):
 def _extend(drafts: list[Draft], logits: Tensor) -> list[int]:
     best = logits.float().topk(CANDIDATES)
     return [
-        0 if draft.reply else draft.extend(tokens, values)
+        draft.extend(tokens, values)
         for draft, tokens, values in zip(
             drafts, best.indices.tolist(), best.values.tolist(), strict=True
         )

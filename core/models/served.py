@@ -186,8 +186,10 @@ class Served:
             if fix := _by_type(_FATAL, error):
                 raise PairsmithError(f"{self._described(error)} {fix}") from None
             raise
-        self._throttle.succeeded()
         text = "".join(p.text for p in response.message.parts if isinstance(p, lm15.TextPart))
+        if not text and not response.usage.input_tokens:
+            raise exceptions.LMUnexpectedError("the response holds no completion")
+        self._throttle.succeeded()
         return Reply(
             text,
             response.finish_reason == "stop",

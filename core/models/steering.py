@@ -8,6 +8,7 @@ import itertools
 import math
 import random
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -18,7 +19,7 @@ _OPEN_WORD = re.compile(r"(?:[^\W\d_]+|\d+)\Z")
 _FIXED = re.compile(r"[\"“][^\"”]*[\"”]|(?<=\s)[A-Z]\w+ (?:of the|of|de|for|and|van|von) [A-Z]")
 _SENTENCE_START = re.compile(r"(?:\A|[.!?:\"“])\W*\Z")
 _SENTENCE_END = re.compile(r"[\w)]{2}[.!?][\"”]?(?=\s|\Z)")
-FORBIDDEN, DISCOURAGED = 30.0, 6.0
+_FORBIDDEN, _DISCOURAGED = 30.0, 6.0
 _LEAST_SHARE = math.log(0.1)
 
 
@@ -68,14 +69,15 @@ class Guide:
         fixed = {at for match in _FIXED.finditer(source) for at in range(*match.span())}
         found = list(_WORD.finditer(source))
         for at in range(steering.run - 1, len(found)):
-            if found[at][0].islower() and found[at].start() not in fixed:
+            word = found[at][0]
+            if word.isalpha() and word == word.lower() and found[at].start() not in fixed:
                 before = tuple(match[0].lower() for match in found[at - steering.run + 1 : at])
-                self._follows.setdefault(before, []).append(found[at][0])
+                self._follows.setdefault(before, []).append(word)
         self._bigrams = list(itertools.pairwise(["", *self._units]))
         self._facts = {
-            word[0]
-            for word in found
-            if _is_fact(word[0], source[: word.start()]) and word[0] not in self._avoided
+            match[0]
+            for match in found
+            if _is_fact(match[0], source[: match.start()]) and match[0] not in self._avoided
         }
 
     def penalties(self, written: str, pieces: Sequence[str | None]) -> list[float]:
@@ -84,7 +86,7 @@ class Guide:
         stem = match[0] if (match := _OPEN_WORD.search(written)) else ""
         parts = [
             self._for_ending(written, words, pieces),
-            self._for_facts(written, stem, pieces),
+            self._for_facts(written, words, stem, pieces),
             self._for_copying(words, stem, pieces),
             self._for_anchor(written, words, stem, pieces),
         ]
@@ -98,26 +100,33 @@ class Guide:
             return [0.0] * len(pieces)
         more = len(_SENTENCE_END.findall(written)) < self._sentences
         if len(words) < self._steering.least_words or not self._numbers.issubset(words):
-            return [DISCOURAGED * (more and piece is None) for piece in pieces]
-        return [DISCOURAGED * (not more and (piece or "")[:1] == " ") for piece in pieces]
+            return [_DISCOURAGED * (more and piece is None) for piece in pieces]
+        return [_DISCOURAGED * (not more and (piece or "")[:1] == " ") for piece in pieces]
 
-    def _for_facts(self, written: str, stem: str, pieces: Sequence[str | None]) -> list[float]:
-        """Use only the names and numbers that are given, spelled as they are given."""
+    def _for_facts(
+        self, written: str, words: list[str], stem: str, pieces: Sequence[str | None]
+    ) -> list[float]:
+        """Use only the names and numbers that are given, and no number more often."""
         if not self._steering.keeps_facts:
             return [0.0] * len(pieces)
         spelling = _is_fact(stem, written.removesuffix(stem))
+        unspent = list(Counter(self._units) - Counter(words[: len(words) - stem.isdigit()]))
 
         def penalty(piece: str | None) -> float:
             if piece is None or "\ufffd" in piece:  # the end, or part of a character
                 return 0.0
             first = _WORD.search(piece)
+            if first and first[0].isdigit():
+                number = stem + first[0] if _continues(stem, piece) else first[0]
+                if not any(unit.startswith(number) for unit in unspent):
+                    return _FORBIDDEN
             if first and _continues(stem, piece):
-                return FORBIDDEN * (spelling and stem + first[0] not in self._stems)
+                return _FORBIDDEN * (spelling and stem + first[0] not in self._stems)
             if spelling and stem in self._stems and stem not in self._known:
-                return FORBIDDEN
+                return _FORBIDDEN
             if not first or not _is_fact(first[0], written + piece[: first.start()]):
                 return 0.0
-            return FORBIDDEN * (first[0] not in self._stems)
+            return _FORBIDDEN * (first[0] not in self._stems)
 
         return [penalty(piece) for piece in pieces]
 

@@ -11,7 +11,7 @@ from .kinds import Kind
 from .references import Reference
 from .rules import Fault, Rules
 
-_SURE, _LIKELY, _POSSIBLE = 0.8, 0.5, 0.25
+_SURE, _POSSIBLE = 0.8, 0.25
 _ORDINARY_ENDINGS = ("ed", "ing", "ly", "tion", "ment")
 
 
@@ -98,5 +98,4 @@ def _claims(candidate: Candidate) -> list[_Claim]:
             _Claim(source, text, _POSSIBLE, Fault.NOT_ENTAILED),
             _Claim(f"{reference.neighbour} {source}", text, _SURE, Fault.NOT_ENTAILED),
         ]
-    claims = [_Claim(source, text, _SURE, Fault.NOT_ENTAILED)]
-    return [*claims, _Claim(text, source, _LIKELY, Fault.OMITS)] if kind.equivalent else claims
+    return [_Claim(source, text, _SURE, Fault.NOT_ENTAILED)]

@@ -10,8 +10,7 @@ class Kind:
     name: str
     meaning: str
     reads_context: bool = False
-    equivalent: bool = False
-    """Whether it must say all that the reference says, and not only nothing more."""
+    keeps_names: bool = False
     contradicts: bool = False
     run: int = 4
     run_penalty: float = 1.5
@@ -19,22 +18,22 @@ class Kind:
     name_penalty: float = 0.0
     opening_penalty: float = 0.0
     anchor: float = 0.0
-    swapped_share: float = 0.0
+    swapping: tuple[int, ...] = ()
+    """Which of each six attempts copy the reference and replace its words one by one."""
 
 
 VARIANTS = (
     Kind(
         "synonym",
         "the reference with words swapped for synonyms",
-        equivalent=True,
-        word_penalty=2.5,
-        swapped_share=0.11,
+        keeps_names=True,
+        word_penalty=3.0,
+        swapping=(0, 1, 2, 3, 4, 5),
     ),
     Kind(
         "paraphrase",
         "the same idea in a new structure",
-        equivalent=True,
-        run_penalty=2.5,
+        run_penalty=3.0,
         opening_penalty=6.0,
         anchor=1.0,
     ),
@@ -46,15 +45,17 @@ VARIANTS = (
         word_penalty=2.0,
         opening_penalty=2.0,
         anchor=1.0,
+        swapping=(3, 5),
     ),
     Kind(
         "contextual_meaning",
         "reworded so that the meaning comes from the context, with the intent kept",
         reads_context=True,
-        run_penalty=0.0,
+        run_penalty=2.0,
         word_penalty=3.0,
-        name_penalty=5.0,
-        anchor=1.5,
+        name_penalty=6.0,
+        anchor=1.0,
+        swapping=(0, 2, 4),
     ),
 )
 GENERATED_NEGATIVE = Kind(

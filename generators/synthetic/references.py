@@ -22,7 +22,7 @@ MOST_SENTENCES = 3
 PASSAGE_SENTENCES = 8
 LEAST_WORDS = 8
 _LONGEST_SENTENCE = 1000
-_FACTS = 0.4
+_FACTS = 0.35
 # What stripped markup leaves behind, as in "an area of ." or "Oslo (; ) is".
 _DEBRIS = re.compile(
     r"\s[.,](?:\s|\Z)|\([\s,;]|[\s,;(]\)|[|{}\t]|==|https?://|\w  +(?:of|in|from|and)\b"

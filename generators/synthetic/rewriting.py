@@ -23,7 +23,7 @@ _TAKEN = {"reference", "negative", "model_id", "cross_encoder", "document_id", "
 @dataclass(frozen=True)
 class Rewriting(Generation):
     references: int = setting(3, help="most references from one article", minimum=1)
-    max_words: int = setting(45, help="most words in a reference", minimum=8, maximum=200)
+    max_words: int = setting(36, help="most words in a reference", minimum=8, maximum=200)
     kinds: Mapping[str, str] | None = setting(
         None, help="your own kinds of variant, each a name and an instruction"
     )

@@ -43,7 +43,6 @@ class Fault(Enum):
     NEW_NAME = "adds a name", "Use no name that is not given."
     LOST_NAME = "loses a name", "Keep every name."
     NOT_ENTAILED = "not entailed by the source", "Say only what the text says."
-    OMITS = "leaves out part of the source", "Say all that the text says."
     LOW_SCORE = "low score", "Stay closer to the meaning of the text."
     REWORDED = "too far from the wording", "Change as few words as possible."
     NOT_CONTRADICTED = "does not contradict the source", "Change a fact that matters."
@@ -116,7 +115,7 @@ class Rules:
         if not all(map(self.is_ordinary, lowered.intersection(re.findall(r"\w+", text)))):
             return Fault.LOST_NAME
         original = {name.casefold() for name in wording.capitalised(reference.text)[0]}
-        if kind.equivalent and not original.issubset(wording.words(text)):
+        if kind.keeps_names and not original.issubset(wording.words(text)):
             return Fault.LOST_NAME
         return None
 

@@ -3,7 +3,7 @@
 import contextlib
 import io
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -69,6 +69,7 @@ class Tuner:
                 ),
                 max_metric_calls=calls,
                 reflection_minibatch_size=_MINIBATCH,
+                instruction_proposer=_propose,
                 reflection_lm=dspy.settings.lm,
                 use_merge=False,
                 num_threads=1,
@@ -138,12 +139,37 @@ class Tuner:
         level = logger.level
         logger.setLevel(logging.CRITICAL)
         try:
-            with dspy.context(lm=lm, adapter=PlainAdapter()), contextlib.redirect_stdout(unheard):
+            with (
+                dspy.context(lm=lm, adapter=PlainAdapter()),
+                contextlib.redirect_stdout(unheard),
+                contextlib.redirect_stderr(unheard),
+            ):
                 yield engine
         finally:
             logger.setLevel(level)
             if engine.error:  # an optimizer takes any error for one bad reply
                 raise engine.error
+
+
+def _propose(
+    candidate: dict[str, str],
+    reflective_dataset: Mapping[str, Sequence[Mapping[str, Any]]],
+    components_to_update: Sequence[str],
+) -> dict[str, str]:
+    """GEPA's reflection, in plain text: its own asks for JSON, which small models get wrong."""
+    proposals = {}
+    for name in components_to_update:
+        cases = "\n\n".join(
+            f"Input: {case['Inputs']['text']}\nReply: {case['Generated Outputs']}\n"
+            f"Feedback: {case['Feedback']}"
+            for case in reflective_dataset[name]
+        )
+        (reply,) = dspy.settings.lm(
+            f"A model was given this instruction:\n\n{candidate[name]}\n\nThis is how it did:\n\n"
+            f"{cases}\n\nWrite a better instruction for the same task. Reply with it alone."
+        )
+        proposals[name] = PlainAdapter().parse(None, reply)["output"] or candidate[name]
+    return proposals
 
 
 class _Engine:

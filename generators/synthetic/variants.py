@@ -21,7 +21,8 @@ from .rules import Fault, unquoted
 _CONTEXT_CHARACTERS = 120
 _FOREIGN_PENALTY = 3.0
 _ANCHOR_STEP = 0.5
-_WHOLE = 0.7
+_WHOLE, _SWAPPED = 0.7, 0.11
+_CYCLE = 6
 _TOO_CLOSE = (Fault.COPY, Fault.SIBLING, Fault.NOT_CONTRADICTED)
 
 
@@ -100,7 +101,13 @@ class Rewriter:
         )
         return self.model.estimate(planned, self._attempts)
 
-    def call(self, kind: Kind, reference: Reference, earlier: Sequence[Attempt] = ()) -> Call:
+    def call(
+        self,
+        kind: Kind,
+        reference: Reference,
+        earlier: Sequence[Attempt] = (),
+        siblings: Sequence[str] = (),
+    ) -> Call:
         """A retry has its own seed, so it is never answered by the reply that failed."""
         text, prompter = reference.text, self._prompters[kind]
         faults = [attempt.fault for attempt in earlier if attempt.fault]
@@ -113,7 +120,9 @@ class Rewriter:
             max_tokens=self._reply_tokens or (2 * room << cut if served else room),
             temperature=0.5 if earlier else 0.2,
             seed=call_seed(text, self._seed, f"{kind.name} {len(earlier)}"),
-            steering=_steering(kind, reference, earlier),
+            steering=_steering(
+                kind, reference, earlier, siblings if Fault.SIBLING in faults else ()
+            ),
             advice=" ".join(dict.fromkeys(fault.advice for fault in faults)).strip(),
         )
 
@@ -150,7 +159,7 @@ class Rewriter:
         while kinds := self._wanted(rewrite):
             earlier = [rewrite.attempts.setdefault(kind, []) for kind in kinds]
             replies = yield [
-                self.call(kind, rewrite.reference, attempts)
+                self.call(kind, rewrite.reference, attempts, rewrite.siblings(kind))
                 for kind, attempts in zip(kinds, earlier, strict=True)
             ]
             for kind, attempts, reply in zip(kinds, earlier, replies, strict=True):
@@ -175,17 +184,23 @@ class Rewriter:
                 attempt.fault = Fault.LOW_SCORE
 
 
-def _steering(kind: Kind, reference: Reference, earlier: Sequence[Attempt]) -> Steering:
+def _steering(
+    kind: Kind, reference: Reference, earlier: Sequence[Attempt], siblings: Sequence[str]
+) -> Steering:
     """Push harder after a copy. After a reply that strayed, keep closer and avoid its words."""
     text, context = reference.text, reference.neighbour if kind.reads_context else ""
     strayed = [attempt.text for attempt in earlier if attempt.fault not in _TOO_CLOSE]
     force = round(1.5 ** (len(earlier) - len(strayed)), 2)
     # A small model drifts into retelling the context, and forgets the reference.
-    elsewhere = " ".join([context, *strayed])
+    elsewhere = " ".join([context, *strayed, *siblings])
     foreign = (*wording.replaceable(elsewhere), *wording.capitalised(context)[0])
-    names = wording.capitalised(text)[0] if kind.name_penalty else []
-    if names and text.split()[1:2] == names[:1]:
-        names.append(text.split()[0])
+    names = wording.referents(text, reference.passage) if kind.name_penalty else []
+    # With no name to replace, swapping would give synonyms again, so it comes second.
+    swapping = (len(earlier) + bool(kind.name_penalty and not names)) % _CYCLE in kind.swapping
+    swaps, replaceable = math.ceil(_SWAPPED * len(wording.words(text))), wording.replaceable(text)
+    swapping &= len(replaceable) + len(names) >= swaps
+    if not swapping:
+        names = [name.split()[0] for name in names]
     return Steering(
         text,
         context=context,
@@ -193,12 +208,12 @@ def _steering(kind: Kind, reference: Reference, earlier: Sequence[Attempt]) -> S
         run_penalty=kind.run_penalty * force,
         avoided=(
             (tuple(word for word in foreign if word not in text), _FOREIGN_PENALTY),
-            (wording.replaceable(text), kind.word_penalty * force),
-            (tuple(names), kind.name_penalty * force),
+            (replaceable, kind.word_penalty * force),
+            (tuple(names), kind.name_penalty * force * (1 + swapping)),
         ),
         opening_penalty=kind.opening_penalty * force,
         anchor=kind.anchor + _ANCHOR_STEP * min(len(strayed), 3),
-        swaps=math.ceil(kind.swapped_share * len(wording.words(text))),
+        swaps=swaps if swapping else 0,
         least_words=int(_WHOLE * len(text.split())),
         keeps_facts=not kind.contradicts,
     )

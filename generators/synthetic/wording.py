@@ -19,6 +19,10 @@ NEAR_COPY = 0.9
 _UNSPACED = r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]"
 _WORD = regex.compile(rf"{_UNSPACED}|[\w--{_UNSPACED}]+", regex.V1)
 _OPENS = re.compile(r"(?:\A|[.!?:\"“])\W*\Z")
+_MONTHS = "January February March April May June July August September October November December"
+_NAME = regex.compile(r"(?<![\w-])\p{Lu}[\w-]*(?: (?:of the |of |de |van |von )?\p{Lu}[\w-]*)*")
+# Dates, and adjectives such as "Swedish".
+_NO_REFERENT = re.compile(rf"{'|'.join(_MONTHS.split())}|\w+(?:an|ese|ish|ench|utch|iss|ic)|\w")
 _NEGATION = re.compile(
     r"\b(?:not(?! only)|no(?!\. ?\d)|never|none|neither|nor|cannot|nobody|nothing|nowhere)\b"
     r"|\bwithout\b|n['’]t\b",
@@ -55,6 +59,9 @@ _SCALES = (
     "gold silver bronze",
     "district province county region state",
     "village town city",
+    "man,men,male woman,women,female",
+    "early late",
+    "upper lower",
     "film,movie album book song",
 )
 _MEMBERS = [
@@ -70,7 +77,9 @@ _FUNCTION_WORDS = """about above after against along also although among around 
     before being below between both does during each either from have into more most only other
     over since some such than that their them then there these they this those through under until
     were what when where which while whose will with within would born died
-    the and for was are has had its but who all any can may one out off per via"""
+    the and for was are has had its but who all any can may one out off per via
+    in on at by as of to a an it he she
+    his her another several many both despite following however although today later"""
 _PLAIN = frozenset(_FUNCTION_WORDS.split())
 
 
@@ -148,6 +157,23 @@ def capitalised(text: str) -> tuple[list[str], list[str]]:
             opens = _OPENS.search(text[max(0, match.start() - 8) : match.start()])
             (openers if opens else names).append(match[0])
     return names, openers
+
+
+def referents(text: str, passage: str) -> list[str]:
+    """The whole names in a text that a pronoun or a role might stand for."""
+    inside = set(capitalised(passage)[0])
+    found = []
+    for match in _NAME.finditer(text):
+        parts = match[0].split()
+        if _OPENS.search(text[: match.start()]) and parts[0].lower() in _PLAIN:
+            del parts[0]
+        elif _OPENS.search(text[: match.start()]) and len(parts) == 1 and parts[0] not in inside:
+            continue
+        while parts and parts[0].islower():
+            del parts[0]
+        if parts and not _NO_REFERENT.fullmatch(name := " ".join(parts)):
+            found.append(name)
+    return found
 
 
 def replaceable(text: str) -> tuple[str, ...]:

@@ -1,0 +1,165 @@
+import difflib
+import re
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pairsmith.core.sources.documents.reader import map_documents
+from pairsmith.generators.synthetic import layouts, wording
+from pairsmith.generators.synthetic.judge import Candidate, Judge
+from pairsmith.generators.synthetic.kinds import BUILT_IN, GENERATED_NEGATIVE
+from pairsmith.generators.synthetic.references import ChooseReferences, Reference, Run
+from pairsmith.generators.synthetic.rules import Fault
+
+TEXT = "For decades the river flooded Marlow each spring, and 300 people left the three villages."
+GOOD = (
+    "Over decades Marlow was flooded by the river every spring, "
+    "and 300 residents quit the 3 villages."
+)
+BEFORE = "The town of Marlow lies below the Orne hills in a wide and fertile valley."
+SYNONYM = BUILT_IN["synonym"]
+
+
+def reference(text=TEXT, before=BEFORE):
+    passage = f"{before} {text}"
+    run, other = Run(1, 1, len(before) + 1, len(passage)), Run(0, 0, 0, len(before))
+    return Reference("1", 1, passage, run, (other,))
+
+
+@pytest.fixture
+def judge(runtime):
+    scorer, nli = "cross-encoder/stsb-distilroberta-base", "cross-encoder/nli-MiniLM2-L6-H768"
+    return Judge(scorer, nli, True, runtime)
+
+
+def test_each_fault_is_named(judge):
+    faults = {
+        GOOD: None,
+        GOOD.replace("the river", "the Orne river"): None,
+        GOOD.replace("300", "300.0"): None,
+        "": Fault.INCOMPLETE,
+        GOOD[:-10]: Fault.INCOMPLETE,
+        f"Sure! {GOOD}": Fault.CHAT,
+        f"Here is the paraphrase: {GOOD}": Fault.CHAT,
+        f"{GOOD}\nI hope that helps.": Fault.CHAT,
+        "La rivière a inondé Marlow, et 300 personnes ont quitté les 3 villages.": Fault.LANGUAGE,
+        TEXT: Fault.COPY,
+        TEXT.upper().replace(",", ""): Fault.COPY,
+        TEXT.replace("each", "every"): Fault.COPY,
+        GOOD.replace("300", "30"): Fault.NUMBERS,
+        GOOD.replace("the 3", "the four"): Fault.NUMBERS,
+        GOOD.replace("the 3", "the"): Fault.NUMBERS,
+        GOOD.replace("decades", "centuries"): Fault.TERM,
+        GOOD.replace("was", "wasn't"): Fault.POLARITY,
+        GOOD.replace("the river", "the Seine"): Fault.NEW_NAME,
+        GOOD.replace("Over decades", "Gloucestershire's"): Fault.NEW_NAME,
+        GOOD.replace("Marlow", "it"): Fault.LOST_NAME,
+        GOOD.replace("river", "river river"): Fault.REPEATS,
+        "Marlow's 3 villages lost 300.": Fault.LENGTH,
+    }
+    assert {text: judge.rules.fault(text, SYNONYM, reference(), []) for text in faults} == faults
+    sibling = GOOD.replace("quit", "fled")
+    assert judge.rules.fault(GOOD, SYNONYM, reference(), [sibling]) == Fault.SIBLING
+
+
+def test_a_text_in_another_script_is_judged_by_the_same_rules(judge):
+    hindi = reference(
+        "यह नदी हर साल ३०० घरों को बहा ले जाती है।", "यह गाँव पहाड़ों के नीचे एक चौड़ी घाटी में बसा हुआ है।"
+    )
+    faults = {
+        "प्रति वर्ष 300 मकान इस नदी में बह जाते हैं।": None,
+        "प्रति वर्ष 400 मकान इस नदी में बह जाते हैं।": Fault.NUMBERS,
+        "Every year the river sweeps 300 houses away.": Fault.LANGUAGE,
+    }
+    assert {text: judge.rules.fault(text, SYNONYM, hindi, []) for text in faults} == faults
+
+
+def test_the_nli_model_rejects_a_changed_fact_and_accepts_it_as_a_negative(judge):
+    source = reference("The home team won the final match after a long and rainy afternoon.")
+    same = "After a long, rainy afternoon, the final match was won by the home team."
+    changed = source.text.replace("won", "lost")
+    kept, rejected, negative, refused = judge.verdicts(
+        [
+            Candidate(text, kind, source)
+            for kind in (SYNONYM, GENERATED_NEGATIVE)
+            for text in ((same, changed) if kind is SYNONYM else (changed, same))
+        ]
+    )
+    assert kept > 0.9
+    assert isinstance(negative, float)
+    assert (rejected, refused) == (Fault.NOT_ENTAILED, Fault.NOT_CONTRADICTED)
+
+
+@given(
+    st.lists(st.sampled_from("abcd"), min_size=8, max_size=30),
+    st.integers(0, 29),
+    st.integers(0, 4),
+)
+def test_a_near_copy_is_a_word_ratio_above_nine_tenths(first, start, count):
+    second = [*first[:start], *"x" * count, *first[start + count :]]
+    ratios = [
+        difflib.SequenceMatcher(None, *pair).ratio() for pair in ((first, second), (second, first))
+    ]
+    assert wording.is_near_copy(" ".join(first), " ".join(second)) == (max(ratios) > 0.9)
+
+
+@pytest.mark.parametrize(
+    ("target", "scores"), [(0.9, [0.97, 0.9, 0.85, 0.6]), (0.85, [0.95, 0.8, 0.85, 0.9])]
+)
+def test_variants_are_chosen_by_the_documented_weights(target, scores):
+    names, count = list("abcd"), 4000
+    columns = {"reference": [f"text {n}" for n in range(count)], "negative": ["no"] * count}
+    for name, score in zip(names, scores, strict=True):
+        columns |= {name: [name] * count, f"{name}_score": [score] * count}
+    chosen = layouts.choose(names, target, 42, pa.table(columns))
+    weights = np.exp(-((np.array(scores) - target) ** 2) / (2 * 0.05**2))
+    shares = [chosen["positive"].to_pylist().count(name) / count for name in names]
+    assert shares == pytest.approx(weights / weights.sum(), abs=0.025)
+    assert chosen["score"].to_pylist() == [
+        scores[names.index(n)] for n in chosen["positive"].to_pylist()
+    ]
+
+
+def references_in(source, runtime, per_article=3):
+    batches = map_documents(ChooseReferences(per_article, 45, 42), source, runtime)
+    return [each for found, _ in batches for each in found]
+
+
+def test_references_are_prose_and_never_headings_lists_or_categories(tmp_path, runtime):
+    prose = [
+        f"The mill on the {word} bank was rebuilt by the family that owned it."
+        for word in ("left", "right", "far", "near", "high")
+    ]
+    lines = [
+        "# A long heading about the old mill and all those who worked there",
+        " ".join(prose[:3]),
+        "- A listed item that is long enough to pass for a sentence of prose.",
+        " ".join(prose[3:]),
+        "Mills that were built in the nineteenth century in the north of the country",
+    ]
+    (tmp_path / "mill.md").write_text("\n\n".join(lines))
+    found = references_in(tmp_path / "mill.md", runtime)
+    assert len(found) > 1
+    for each in found:
+        for text in (each.text, *map(each.of, each.others)):
+            assert text in lines[1] or text in lines[3]
+        assert not any(
+            sentence in each.text and sentence in each.of(run)
+            for run in each.others
+            for sentence in prose
+        )
+
+
+def test_references_of_real_articles_are_their_own_words(data, runtime):
+    import pyarrow.parquet as pq
+
+    articles = pq.read_table(data / "wiki_hub/articles.parquet")["text"].to_pylist()
+    found = references_in(data / "wiki_hub", runtime)
+    assert len(found) > 1500
+    for each in found:
+        assert each.text in articles[int(each.document_id) - 1]
+        assert re.search(r"[.!?…]\W*\Z", each.text)
+        assert "\n" not in each.text
