@@ -7,12 +7,13 @@ python -m benchmarks.false_negatives [nfcorpus:test cranfield:test] [--seeds 5]
 """
 
 import argparse
+from functools import partial
 
 import numpy as np
 
 from pairsmith.core.terminal import print_table
 
-from .judged import NEGATIVES, encode, ours, read_judged
+from .judged import ENCODER, NEGATIVES, encode, ours, read_judged
 from .timing import data_folder
 
 MINERS = {
@@ -26,19 +27,19 @@ MINERS = {
 }
 
 
-def measure(judged, split, seed, settings):
+def measure(judged, split, seed, settings, encoder):
     """False share, fill, median and 90th percentile rank, and two ratios to plain skipping."""
     pairs = judged.pairs(split, 1, seed)
     row = {query: number for number, (query, _) in enumerate(pairs)}
     column = {document: number for number, document in enumerate(judged.documents)}
-    scores = encode(list(row)) @ encode(judged.documents).T
+    scores = encode(list(row), encoder) @ encode(judged.documents, encoder).T
     hidden = np.zeros(scores.shape, bool)
     for query, positive in pairs:
         hidden[row[query], [column[each] for each in judged.grades[split][query]]] = True
         scores[row[query], column[positive]] = -np.inf
     order = np.argsort(-scores, axis=1, kind="stable")
     false_at = np.take_along_axis(hidden, order, axis=1).mean(axis=0)
-    triplets = ours(pairs, judged.documents, **settings)
+    triplets = ours(pairs, judged.documents, encoder=encoder, **settings)
     mined = tuple(np.transpose([(row[query], column[negative]) for query, _, negative in triplets]))
     ranks, false = order.argsort(axis=1)[mined] + 1, hidden[mined].mean()
     median = int(np.median(ranks))
@@ -58,12 +59,14 @@ def main():
     parser.add_argument("collections", nargs="*", default=["nfcorpus:test", "cranfield:test"])
     parser.add_argument("--seeds", type=int, default=5)
     parser.add_argument("--only", choices=MINERS)
+    parser.add_argument("--encoder", default=ENCODER)
     given = parser.parse_args()
     for collection in given.collections:
         folder, split = collection.rsplit(":", 1)
         judged, rows = read_judged(data_folder() / folder), []
         for name in [given.only] if given.only else MINERS:
-            runs = np.array([measure(judged, split, s, MINERS[name]) for s in range(given.seeds)])
+            once = partial(measure, judged, split, settings=MINERS[name], encoder=given.encoder)
+            runs = np.array(list(map(once, range(given.seeds))))
             false, filled, median, tail, ratio, matched = runs.mean(axis=0)
             shares, ranks = (f"{false:.1%}", f"{filled:.1%}"), (round(median), round(tail))
             ratios = f"{ratio:.2f} ± {runs[:, 4].std():.2f}", f"{matched:.2f}"

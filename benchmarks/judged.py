@@ -52,10 +52,10 @@ def read_judged(folder):
     return Judged(list(dict.fromkeys(filter(None, documents))), grades)
 
 
-def encode(texts):
+def encode(texts, encoder=ENCODER):
     """Through the work cache, so that every miner and measure shares one pass of the encoder."""
     with start(Machine(quiet=True)) as runtime:
-        return np.array(Encoder(ENCODER, runtime).encode(texts))
+        return np.array(Encoder(encoder, runtime).encode(texts))
 
 
 def ours(pairs, documents, **settings):

@@ -22,6 +22,7 @@ from benchmarks.judged import read_judged
 from benchmarks.static_model import static_model
 from pairsmith.builders.triplets import Triplets
 from pairsmith.core.errors import PairsmithError
+from pairsmith.generators.negatives import gather
 from pairsmith.generators.negatives.collection import Collection
 from pairsmith.generators.negatives.mining import Miner
 from pairsmith.generators.negatives.settings import Mining
@@ -199,6 +200,13 @@ def test_workers_do_not_change_the_bytes(tmp_path, static):
     assert contents(one.folder) == contents(two.folder)
 
 
+def test_a_corpus_that_is_read_region_by_region_gives_the_same_rows(tmp_path, static, monkeypatch):
+    pairs = topical_pairs(300)
+    whole = mine(tmp_path / "whole", pairs, encoder=static).rows("triplet")
+    monkeypatch.setattr(gather, "_REGION_BYTES", 5000)
+    assert mine(tmp_path / "parts", pairs, encoder=static).rows("triplet") == whole
+
+
 @pytest.mark.parametrize("asked", [None, 8])
 def test_clean_sampling_meets_its_median_rank(tmp_path, asked):
     rows = mine(tmp_path, topical_pairs(400), median_rank=asked, **WORDS).rows()
@@ -221,9 +229,9 @@ def test_clean_sampling_passes_over_unlabelled_answers(tmp_path):
     assert (false("top"), false("clean")) == (4, 0)
 
 
-def test_the_default_is_cleaner_than_skipping_on_cranfield(data):
+def test_the_default_is_cleaner_than_skipping_on_cranfield(data, static):
     judged = read_judged(data / "cranfield")
-    _, filled, median, _, ratio, _ = measure(judged, "test", 0, {})
+    _, filled, median, _, ratio, _ = measure(judged, "test", 0, {}, static)
     assert filled >= 0.99 and median <= 25 and ratio <= 0.45
 
 

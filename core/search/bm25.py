@@ -83,8 +83,9 @@ def stems_of(word: str) -> list[str]:
 def row_products(left: csr_array, right: csr_array, rows: Ints, columns: Ints) -> Floats:
     """The product of each `left[row]` with its `right[column]`."""
     products = np.empty(len(rows), np.float32)
-    for span in spans(len(rows), 4096):
-        products[span] = left[rows[span]].multiply(right[columns[span]]).sum(axis=1)
+    order = np.argsort(columns)  # so that few pages of a memory-mapped corpus are in use at once
+    for at in (order[span] for span in spans(len(rows), 4096)):
+        products[at] = left[rows[at]].multiply(right[columns[at]]).sum(axis=1)
         release_rows(right)
     return products
 

@@ -37,7 +37,7 @@ class Collection:
 class Side:
     """The distinct texts of one side, each as it was first spelled."""
 
-    texts: Texts
+    texts: pa.Array
     keys: Keys
     firsts: Ints
     """Where each was first given."""

@@ -12,6 +12,7 @@ from ...core.arrays import Floats, Ints, Mask, spans
 from ...core.engine import LocalEngine
 from ...core.runtime import Runtime
 from ...core.search.bm25 import all_products
+from .gather import dense_rows, sparse_rows
 from .likeness import Space
 from .pools import Pools
 
@@ -49,8 +50,8 @@ def weigh(
     rivals = count_rivals(anchors, pools, closeness)
 
     def weigh_rows(rows: slice) -> Floats:
-        filled, documents = pools.ranks[rows] > 0, pools.documents[rows].clip(min=0)
-        counts = space.stems.documents[documents.ravel()]
+        filled, documents = pools.ranks[rows] > 0, pools.documents[rows].clip(min=0).ravel()
+        counts = sparse_rows(space.stems.documents, documents)
         witnesses = [
             (1, closeness[rows]),
             (1, _with_own(space.stems.bm25(counts), space.stems.queries[anchors[rows]])),
@@ -62,8 +63,8 @@ def weigh(
         direct = _pooled(witnesses, filled)
         verdicts = [(1, direct), (1, _like_suspects(space.stems.unit(counts), direct, filled))]
         if space.vectors:
-            verdicts.append((1, _of_neighbours(space.vectors.documents[documents], direct, filled)))
-        space.release()
+            vectors = dense_rows(space.vectors.documents, documents).reshape(*filled.shape, -1)
+            verdicts.append((1, _of_neighbours(vectors, direct, filled)))
         return _pooled(verdicts, filled)
 
     doubts = np.empty_like(pools.scores)

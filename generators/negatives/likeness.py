@@ -6,9 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import vstack
 
-from ...core.arrays import Floats, Ints, Mask, release
-from ...core.search.bm25 import Stems, all_products, release_rows
+from ...core.arrays import Floats, Ints, Mask
+from ...core.search.bm25 import Stems, all_products
 from .collection import Sides
+from .gather import dense_rows, sparse_rows
 from .retrievers import Dense
 
 _NEAR_COPY = 0.7
@@ -59,19 +60,14 @@ class Space:
         least = _NEAR_COPY if self.vectors else _NEAR_COPY_BY_WORDING
         return Likeness(found[0], found[1], found[2] >= least)
 
-    def release(self) -> None:
-        release_rows(self.stems.documents)
-        if self.vectors:
-            release(self.vectors.documents)
-
     def _cosines(self, documents: Ints, positives: Ints, anchors: Ints) -> Floats:
         stems, vectors = self.stems, self.vectors
-        others = vstack([stems.documents[positives], stems.queries[anchors]], "csr")
-        meaning = wording = all_products(stems.unit(stems.documents[documents]), stems.unit(others))
+        others = vstack([sparse_rows(stems.documents, positives), stems.queries[anchors]], "csr")
+        words = stems.unit(sparse_rows(stems.documents, documents))
+        meaning = wording = all_products(words, stems.unit(others))
         if vectors:
-            nearby = np.vstack([vectors.documents[positives], vectors.anchors[anchors]])
-            meaning = vectors.documents[documents] @ nearby.T
-        self.release()
+            nearby = dense_rows(vectors.documents, positives), dense_rows(vectors.anchors, anchors)
+            meaning = dense_rows(vectors.documents, documents) @ np.vstack(nearby).T
         return np.stack([meaning, wording, (meaning + wording) / 2])
 
 

@@ -6,7 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import Ints, Keys, take
+from ...core.arrays import Ints, Keys
+from .gather import text_rows
 from .inputs import Inputs
 from .mining import Miner, Negatives
 from .settings import Mining
@@ -78,5 +79,4 @@ def _batches(sizes: Ints, groups: Ints) -> Iterator[slice]:
 
 def _coded(texts: pa.Array, positions: Ints) -> pa.DictionaryArray:
     used, indices = np.unique(positions, return_inverse=True)
-    dictionary = pa.array(take(texts, used), pa.string())
-    return pa.DictionaryArray.from_arrays(indices.astype(np.int32), dictionary)
+    return pa.DictionaryArray.from_arrays(indices.astype(np.int32), text_rows(texts, used))

@@ -7,13 +7,14 @@ from typing import Protocol
 import numpy as np
 from scipy.sparse import csr_array
 
-from ...core.arrays import Floats, Ints, release, spans, take
+from ...core.arrays import Floats, Ints, release, spans
 from ...core.models.scorer import Scorer
 from ...core.runtime import Runtime
 from ...core.search.bm25 import row_products
 from ...core.search.exact import pair_scores, top_k
 from ...core.search.tfidf import sparse_top_k
 from .collection import Sides
+from .gather import dense_rows, regions, text_rows
 
 _FUSION_OFFSET = 60
 
@@ -33,17 +34,14 @@ class Dense:
     runtime: Runtime
 
     def search(self, anchors: Ints, depth: int) -> tuple[Floats, Ints]:
-        asked = self.anchors[anchors]
-        release(self.anchors)
-        return top_k(asked, self.documents, depth, self.runtime)
+        return top_k(dense_rows(self.anchors, anchors), self.documents, depth, self.runtime)
 
     def score(self, anchors: Ints, documents: Ints) -> Floats:
         scores = np.empty(len(anchors), np.float32)
-        # In the corpus's order, each page of a memory-mapped matrix is brought in once.
-        order = np.argsort(documents)
-        for at in np.split(order, np.flatnonzero(np.diff(documents[order] >> 16)) + 1):
+        for at in regions(documents, len(self.documents), self.documents.nbytes):
             scores[at] = pair_scores(self.anchors, self.documents, anchors[at], documents[at])
             release(self.documents)
+        release(self.anchors)
         return scores
 
 
@@ -100,7 +98,7 @@ class Rescorer:
     def score(self, anchors: Ints, documents: Ints) -> Floats:
         scores = np.empty(len(anchors), np.float32)
         for span in spans(len(anchors), 16384):
-            firsts = take(self.sides.anchors.texts, anchors[span])
-            seconds = take(self.sides.documents.texts, documents[span])
+            firsts = text_rows(self.sides.anchors.texts, anchors[span])
+            seconds = text_rows(self.sides.documents.texts, documents[span])
             scores[span] = self.model.score(firsts, seconds)
         return scores
