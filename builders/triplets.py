@@ -89,15 +89,22 @@ class Triplets(Generation, Reading, Mining, Builder):
         splits = self._split(build, inputs, given)
         allotment = Allotment(inputs.collection, splits.pairs, self.negatives, self.seed)
         ranks: dict[str, Counter[int]] = {}
+        unmatched = 0
         for name in allotment.order:
             ranks[name] = Counter()
             for found in miner.mine(splits.pairs[name], self.negatives, allotment.available(name)):
                 allotment.take(found.documents[found.documents >= 0])
                 ranks[name].update(found.ranks.ravel().tolist())
+                unmatched += int(np.sum(found.scores[found.documents >= 0] == 0))
                 self._write(build, name, found, inputs, miner)
         for step in self.explanation(self.negatives):
             build.explain(step)
         warnings = [*splits.warnings, *allotment.warnings]
+        if unmatched and "dense" not in self.retrievers:
+            warnings.append(
+                f"{unmatched:,} negatives share no word with their anchor, so they are not hard: "
+                "too few documents do. A dense retriever needs no shared words."
+            )
         for warning in warnings:
             tell(warning)
         return self._about(credited, warnings, ranks)

@@ -139,6 +139,13 @@ def test_too_few_candidates_give_the_rows_that_there_are(tmp_path):
     assert built.dropped("Write n-tuple") == {"fewer than 5 negatives": 3}
 
 
+def test_negatives_that_share_no_word_with_their_anchor_are_reported(tmp_path):
+    pairs = [("one", "eins"), ("two", "zwei"), ("three", "drei one")]
+    assert (
+        mine(tmp_path, pairs, **WORDS).manifest.about.limits[0].startswith("5 negatives share no")
+    )
+
+
 def test_no_candidates_is_an_error_that_says_why(tmp_path):
     with pytest.raises(PairsmithError, match="below --min-score: 3,540"):
         mine(tmp_path, FAQ, min_score=1000, **WORDS)

@@ -60,7 +60,6 @@ def result_tables(
         }
         for role, documents in named.items():
             columns[f"{role}_id"] = inputs.document_ids.take(documents[span])
-        for role, documents in ("positive", positives), ("negative", negatives):
             if inputs.titles is not None:
                 columns[f"{role}_title"] = _coded(inputs.titles, documents[span])
         keys = {
