@@ -12,7 +12,7 @@ from pairsmith.core.models.scorer import Scorer
 from pairsmith.core.runtime import start
 from pairsmith.core.sources.documents.reader import map_documents
 from pairsmith.generators.synthetic.references import ChooseReferences
-from pairsmith.generators.synthetic.spans import choose_negatives
+from pairsmith.generators.synthetic.spans import Shortlister, choose_negatives
 
 from .timing import data_folder
 
@@ -31,7 +31,9 @@ def measure_shortlist(recipe, count):
         batches = map_documents(choose, recipe.source, runtime, limit=recipe.limit)
         references = [each for found, _ in batches for each in found][:count]
         scorer = Scorer(recipe.scorer, runtime)
-        quick = choose_negatives(references, scorer, Scorer(recipe.shortlister, runtime))
+        quick = choose_negatives(
+            references, scorer, Shortlister(recipe.shortlister, recipe.encoder, runtime)
+        )
         exhaustive = choose_negatives(references, scorer, None)
     pairs = list(zip(quick, exhaustive, strict=True))
     same = sum(ours.text == best.text for ours, best in pairs)

@@ -34,6 +34,11 @@ class Paraphrases(Rewriting, Reading, Builder):
         help="small cross-encoder that shortlists negatives for the scorer",
         place="model",
     )
+    encoder: str = setting(
+        "sentence-transformers/all-MiniLM-L6-v2",
+        help="small encoder that helps to shortlist them",
+        place="model",
+    )
     shortlist: bool = setting(True, help="score only the likeliest negatives in full")
     min_score: float = setting(0.6, help="drop a row if a variant scores below this")
     margin: float = setting(
@@ -48,12 +53,11 @@ class Paraphrases(Rewriting, Reading, Builder):
         return layouts.configs(self.written_kinds(), self.seed)
 
     def run(self, build: Build) -> About:
-        from ..core.models.scorer import Scorer
         from ..generators.synthetic.pool import ReferencePool
         from ..generators.synthetic.program import load_program
         from ..generators.synthetic.references import ChooseReferences
         from ..generators.synthetic.rows import RowFilter, open_rejects
-        from ..generators.synthetic.spans import choose_negatives
+        from ..generators.synthetic.spans import Shortlister, choose_negatives
         from ..generators.synthetic.summary import Summary
 
         runtime, kinds, splits = build.runtime, self.written_kinds(), list(self.shares)
@@ -65,7 +69,9 @@ class Paraphrases(Rewriting, Reading, Builder):
         split_of = dict(zip(articles.tolist(), assigned, strict=True))
 
         judge, summary = self.judge(runtime), Summary(kinds)
-        shortlister = Scorer(self.shortlister, runtime) if self.shortlist else None
+        shortlister = (
+            Shortlister(self.shortlister, self.encoder, runtime) if self.shortlist else None
+        )
         schema = Config("", "", layouts.raw_columns(kinds)).schema
         with self.language_model(runtime) as model:
             rewriter = self.rewriter(program, model, judge, self.seed)
@@ -119,7 +125,7 @@ class Paraphrases(Rewriting, Reading, Builder):
             )
         build.explain(
             "The negative is the best-scoring other run of sentences in the reference's passage"
-            + (", among those that a smaller cross-encoder shortlisted." if self.shortlist else ".")
+            + (", among those that two small models shortlisted." if self.shortlist else ".")
         )
         build.explain(
             f"A row was dropped if a variant scored below {self.min_score}, if its negative scored "

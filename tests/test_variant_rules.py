@@ -1,5 +1,6 @@
 import difflib
 import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -9,11 +10,14 @@ from hypothesis import strategies as st
 
 from pairsmith.core.sources.documents.reader import map_documents
 from pairsmith.generators.synthetic import layouts, wording
+from pairsmith.generators.synthetic.guidance import steering_for
 from pairsmith.generators.synthetic.judge import Candidate, Judge
 from pairsmith.generators.synthetic.kinds import BUILT_IN, GENERATED_NEGATIVE
 from pairsmith.generators.synthetic.references import ChooseReferences, Reference, Run
 from pairsmith.generators.synthetic.rules import Fault
+from pairsmith.generators.synthetic.spans import Shortlister, choose_negatives
 
+SCORER = "cross-encoder/stsb-distilroberta-base"
 TEXT = "For decades the river flooded Marlow each spring, and 300 people left the three villages."
 GOOD = (
     "Over decades Marlow was flooded by the river every spring, "
@@ -31,8 +35,7 @@ def reference(text=TEXT, before=BEFORE):
 
 @pytest.fixture
 def judge(runtime):
-    scorer, nli = "cross-encoder/stsb-distilroberta-base", "cross-encoder/nli-MiniLM2-L6-H768"
-    return Judge(scorer, nli, True, runtime)
+    return Judge(SCORER, "cross-encoder/nli-MiniLM2-L6-H768", True, runtime)
 
 
 def test_each_fault_is_named(judge):
@@ -121,6 +124,40 @@ def test_variants_are_chosen_by_the_documented_weights(target, scores):
     assert chosen["score"].to_pylist() == [
         scores[names.index(n)] for n in chosen["positive"].to_pylist()
     ]
+
+
+def test_the_shortlist_finds_the_negative_that_scoring_every_run_does(judge, runtime):
+    from sentence_transformers import CrossEncoder
+
+    references = references_in(Path(__file__).parents[1] / "app/sample/paraphrases", runtime, 1)
+    runs = [[each.of(run) for run in each.others] for each in references]
+    peer = CrossEncoder(SCORER)
+    best = [
+        texts[peer.predict([(each.text, text) for text in texts]).argmax()]
+        for each, texts in zip(references, runs, strict=True)
+    ]
+    exhaustive = choose_negatives(references, judge.scorer, None)
+    shortlister = Shortlister(SCORER, "sentence-transformers/all-MiniLM-L6-v2", runtime)
+    quick = choose_negatives(references, judge.scorer, shortlister)
+    for chosen, misses in ((exhaustive, 1), (quick, 2)):
+        assert sum(each.text != text for each, text in zip(chosen, best, strict=True)) <= misses
+    assert all(each.scored <= (each.runs + 2) // 3 for each in quick)
+    assert choose_negatives([], judge.scorer, shortlister) == []
+
+
+def test_a_retry_is_steered_by_what_went_wrong():
+    kind, source = BUILT_IN["conceptual_overlap"], reference()
+    first = steering_for(kind, source, [], [])
+    after_copy = steering_for(kind, source, [(TEXT, Fault.COPY)], [])
+    after_error = steering_for(kind, source, [("It was a tornado.", Fault.NOT_ENTAILED)], [])
+    assert after_copy.run_penalty > first.run_penalty
+    assert after_error.anchor > first.anchor
+    assert any("tornado" in words for words, _ in after_error.avoided)
+    swapped = TEXT.replace("flooded", "burned").replace("people", "goats")
+    retry = steering_for(SYNONYM, source, [(swapped, Fault.NOT_ENTAILED)], [])
+    replaceable = {word for words, _ in retry.avoided for word in words}
+    assert retry.swaps
+    assert len({"flooded", "people"} & replaceable) == 1
 
 
 def references_in(source, runtime, per_article=3):

@@ -21,16 +21,6 @@ class Candidate(NamedTuple):
     reference: Reference
 
 
-class _Claim(NamedTuple):
-    """What the NLI model must find, with at least this probability."""
-
-    premise: str
-    hypothesis: str
-    least: float
-    fault: Fault
-    label: str = "entailment"
-
-
 class Judge:
     """`nli` may be None only if no candidate has to contradict, and `entailment` is off."""
 
@@ -54,25 +44,27 @@ class Judge:
         return [faults[at] if at in faults else next(remaining) for at in range(len(candidates))]
 
     def _inference_faults(self, candidates: Sequence[Candidate]) -> dict[int, Fault]:
-        faults: dict[int, Fault] = {}
-        if not self._nli:
-            return faults
-        claims = {
-            at: _claims(each)
-            for at, each in enumerate(candidates)
-            if self._entailment or each.kind.contradicts
+        def shares(label: str, pairs: dict[int, str]) -> dict[int, float]:
+            if not (self._nli and pairs):
+                return {}
+            rows = self._nli.classify(list(pairs.values()), [candidates[at].text for at in pairs])
+            return dict(zip(pairs, rows[:, self._nli.labels.index(label)].tolist(), strict=True))
+
+        sources = {at: each.reference.text for at, each in enumerate(candidates)}
+        negatives = {at: sources.pop(at) for at, c in enumerate(candidates) if c.kind.contradicts}
+        entailed = shares("entailment", sources if self._entailment else {})
+        # A text may call things what its context calls them, but it may not retell the context.
+        with_context = {
+            at: f"{candidates[at].reference.neighbour} {sources[at]}"
+            for at, share in entailed.items()
+            if candidates[at].kind.reads_context and _POSSIBLE <= share < _SURE
         }
-        while asked := {
-            at: rest.pop(0) for at, rest in claims.items() if rest and at not in faults
-        }:
-            shares = self._nli.classify(
-                [claim.premise for claim in asked.values()],
-                [claim.hypothesis for claim in asked.values()],
-            )
-            for (at, claim), row in zip(asked.items(), shares, strict=True):
-                if row[self._nli.labels.index(claim.label)] < claim.least:
-                    faults[at] = claim.fault
-        return faults
+        entailed |= shares("entailment", with_context)
+        return {
+            at: Fault.NOT_CONTRADICTED if at in negatives else Fault.NOT_ENTAILED
+            for at, share in (entailed | shares("contradiction", negatives)).items()
+            if share < _SURE
+        }
 
     def _is_ordinary(self, word: str) -> bool:
         lower = word.lower()
@@ -86,16 +78,3 @@ class Judge:
         tokens = self.scorer.checkpoint.config("tokenizer.json").get("model", {}).get("vocab", ())
         pieces = (token if isinstance(token, str) else token[0] for token in tokens)
         return frozenset(piece[1:] for piece in pieces if piece[:1] in "Ġ▁")
-
-
-def _claims(candidate: Candidate) -> list[_Claim]:
-    text, kind, reference = candidate
-    source = reference.text
-    if kind.contradicts:
-        return [_Claim(source, text, _SURE, Fault.NOT_CONTRADICTED, "contradiction")]
-    if kind.reads_context:  # it may call things what the context calls them, but not retell that
-        return [
-            _Claim(source, text, _POSSIBLE, Fault.NOT_ENTAILED),
-            _Claim(f"{reference.neighbour} {source}", text, _SURE, Fault.NOT_ENTAILED),
-        ]
-    return [_Claim(source, text, _SURE, Fault.NOT_ENTAILED)]

@@ -28,7 +28,7 @@ VARIANTS = (
         "the reference with words swapped for synonyms",
         keeps_names=True,
         word_penalty=3.0,
-        swapping=(0, 1, 2, 3, 4, 5),
+        swapping=(0, 1, 3, 5),
     ),
     Kind(
         "paraphrase",

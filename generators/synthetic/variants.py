@@ -1,17 +1,15 @@
 """Writing each kind of variant of a reference, and retrying alone those that fail."""
 
-import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ...core.models.calls import Call, Reply, estimate_tokens
 from ...core.models.language import Dialogue, LanguageModel
-from ...core.models.steering import Steering
 from ...core.randomness import generator
 from ...core.terminal import clip
 from ...core.text import text_key
-from . import wording
+from .guidance import steering_for
 from .judge import Candidate, Judge
 from .kinds import Kind
 from .program import Prompter
@@ -19,11 +17,7 @@ from .references import Reference
 from .rules import Fault, unquoted
 
 _CONTEXT_CHARACTERS = 120
-_FOREIGN_PENALTY = 3.0
-_ANCHOR_STEP = 0.5
-_WHOLE, _SWAPPED = 0.7, 0.11
-_CYCLE = 6
-_TOO_CLOSE = (Fault.COPY, Fault.SIBLING, Fault.NOT_CONTRADICTED)
+_TEMPERATURES = (0.2, 0.5, 0.7, 0.9)
 
 
 @dataclass(slots=True)
@@ -118,10 +112,12 @@ class Rewriter:
             prompter.system,
             prompter.turns(**self.inputs(kind, reference)),
             max_tokens=self._reply_tokens or (2 * room << cut if served else room),
-            temperature=0.5 if earlier else 0.2,
+            temperature=_TEMPERATURES[min(len(earlier), len(_TEMPERATURES) - 1)],
             seed=call_seed(text, self._seed, f"{kind.name} {len(earlier)}"),
-            steering=_steering(
-                kind, reference, earlier, siblings if Fault.SIBLING in faults else ()
+            steering=None
+            if served
+            else steering_for(
+                kind, reference, [(each.text, each.fault) for each in earlier], siblings
             ),
             advice=" ".join(dict.fromkeys(fault.advice for fault in faults)).strip(),
         )
@@ -182,38 +178,3 @@ class Rewriter:
             attempt.score = verdict
             if verdict < self._retry_below and not candidate.kind.contradicts:
                 attempt.fault = Fault.LOW_SCORE
-
-
-def _steering(
-    kind: Kind, reference: Reference, earlier: Sequence[Attempt], siblings: Sequence[str]
-) -> Steering:
-    """Push harder after a copy. After a reply that strayed, keep closer and avoid its words."""
-    text, context = reference.text, reference.neighbour if kind.reads_context else ""
-    strayed = [attempt.text for attempt in earlier if attempt.fault not in _TOO_CLOSE]
-    force = round(1.5 ** (len(earlier) - len(strayed)), 2)
-    # A small model drifts into retelling the context, and forgets the reference.
-    elsewhere = " ".join([context, *strayed, *siblings])
-    foreign = (*wording.replaceable(elsewhere), *wording.capitalised(context)[0])
-    names = wording.referents(text, reference.passage) if kind.name_penalty else []
-    # With no name to replace, swapping would give synonyms again, so it comes second.
-    swapping = (len(earlier) + bool(kind.name_penalty and not names)) % _CYCLE in kind.swapping
-    swaps, replaceable = math.ceil(_SWAPPED * len(wording.words(text))), wording.replaceable(text)
-    swapping &= len(replaceable) + len(names) >= swaps
-    if not swapping:
-        names = [name.split()[0] for name in names]
-    return Steering(
-        text,
-        context=context,
-        run=kind.run,
-        run_penalty=kind.run_penalty * force,
-        avoided=(
-            (tuple(word for word in foreign if word not in text), _FOREIGN_PENALTY),
-            (replaceable, kind.word_penalty * force),
-            (tuple(names), kind.name_penalty * force * (1 + swapping)),
-        ),
-        opening_penalty=kind.opening_penalty * force,
-        anchor=kind.anchor + _ANCHOR_STEP * min(len(strayed), 3),
-        swaps=swaps if swapping else 0,
-        least_words=int(_WHOLE * len(text.split())),
-        keeps_facts=not kind.contradicts,
-    )

@@ -130,7 +130,7 @@ def _repeats(sequence: tuple[str, ...]) -> tuple[int, int, int]:
     digits = [word for word in sequence if word.isdigit()]
     runs = list(zip(sequence, sequence[1:], sequence[2:], strict=False))
     doubled = sum(first == second for first, second in itertools.pairwise(sequence))
-    return len(digits) - len(set(digits)), doubled, len(runs) - len(set(runs))
+    return len(digits) - len(set(digits)), doubled, (len(runs) - len(set(runs))) // 2
 
 
 def swaps_a_term(first: str, second: str) -> bool:
