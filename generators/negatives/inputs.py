@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import Ints, Keys, Mask
+from ...core.arrays import Ints, Keys, repeats
 from ...core.errors import PairsmithError, unknown_name
 from ...core.ledger import Ledger
 from ...core.randomness import mix
@@ -88,9 +88,11 @@ def cut_passages(documents: Iterable[Document], runtime: Runtime) -> Passages:
     faults = {
         f"under {SHORTEST_PASSAGE} characters": pc.utf8_length(column).to_numpy()
         < SHORTEST_PASSAGE,
-        "repeat": _repeats(text_keys(column)),
+        "repeat": repeats(text_keys(column)),
     }
-    kept = np.flatnonzero(runtime.ledger.stage("Cut", "passages").sift(len(column), faults))
+    kept = np.flatnonzero(
+        runtime.ledger.stage("Cut passages", "passages").sift(len(column), faults)
+    )
     chosen = joined([picked(column, kept)], runtime)
     return Passages(
         ids.finish().take(kept), chosen, np.concatenate(owners)[kept], frozenset(origins)
@@ -150,8 +152,8 @@ def sound_pairs(
         faults = {
             "blank anchor": left == BLANK_KEY,
             "blank positive": right == BLANK_KEY,
-            "repeat": _repeats(mix(left, right)),
-            "mirror of an earlier pair": _repeats(mix(*np.sort([left, right], axis=0))),
+            "repeat": repeats(mix(left, right)),
+            "mirror of an earlier pair": repeats(mix(*np.sort([left, right], axis=0))),
         }
         splits[name] = pairs[ledger.stage("Check pairs", "pairs").sift(len(pairs), faults)]
     return splits
@@ -159,11 +161,5 @@ def sound_pairs(
 
 def count_documents(collection: Collection, ledger: Ledger) -> None:
     keys = collection.document_keys
-    faults = {"blank": keys == BLANK_KEY, "repeat": _repeats(keys)}
+    faults = {"blank": keys == BLANK_KEY, "repeat": repeats(keys)}
     ledger.stage("Gather candidates", "documents").sift(len(keys), faults)
-
-
-def _repeats(keys: Keys) -> Mask:
-    later = np.ones(len(keys), np.bool_)
-    later[np.unique(keys, return_index=True)[1]] = False
-    return later
