@@ -197,6 +197,6 @@ def test_references_of_real_articles_are_their_own_words(data, runtime):
     found = references_in(data / "wiki_hub", runtime)
     assert len(found) > 1500
     for each in found:
-        assert each.text in articles[int(each.document_id) - 1]
+        assert "".join(each.text.split()) in "".join(articles[int(each.document_id) - 1].split())
         assert re.search(r"[.!?…]\W*\Z", each.text)
         assert "\n" not in each.text

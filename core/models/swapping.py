@@ -27,7 +27,7 @@ _MOST_TOKENS = 4
 
 @dataclass(frozen=True)
 class _Slot:
-    """A word or name that may be replaced."""
+    """A word, name or number that may be replaced."""
 
     text: str
     end: int
@@ -96,6 +96,8 @@ class Swapper:
         return token
 
     def _may_open(self, slot: _Slot, piece: str) -> bool:
+        if slot.text.isdigit():
+            return piece.isdigit() and len(piece) == len(slot.text)
         if not slot.bare_name:
             return self._is_new_word(piece) and piece[1:5] != slot.text[:4]
         opens = not self._place or self._piece(self._tokens[self._place - 1]) in (".", "!", "?")
@@ -145,7 +147,10 @@ def _slots(pieces: list[str], penalties: dict[str, float]) -> dict[int, _Slot]:
     for word, penalty in penalties.items():
         spelling = re.sub(r"[^\x00-\x7f]", r"[^ -~]+", re.escape(word))  # it may be split in bytes
         for match in re.finditer(rf"(?:\A| ){spelling}(?![\w-])", text):
-            if match.start() in offsets and match.end() in offsets:
+            if word.isdigit() and match.end() in offsets:  # changing its end keeps it plausible
+                end = offsets.index(match.end())
+                slots[end - 1] = _Slot(pieces[end - 1], end, penalty, bare_name=False)
+            elif match.start() in offsets and match.end() in offsets:
                 introduced = re.search(
                     r"(?:\b(?:the|an?|his|her|its|their)|'s)(?: \d+)?\Z",
                     text[: match.start()],

@@ -9,13 +9,14 @@ from .kinds import Kind
 from .references import Reference
 from .rules import Fault
 
-_TOO_CLOSE = (Fault.COPY, Fault.SIBLING, Fault.NOT_CONTRADICTED)
+_TOO_CLOSE = (Fault.COPY, Fault.SIBLING)
 _HARDER, _FOREIGN_PENALTY, _ANCHOR_STEP = 1.5, 3.0, 0.5
 _WHOLE = 0.7
 """The share of the reference's length from which a reply may have said everything."""
 _SWAPPED = 0.11
 """The share of words to replace, for a text that is just not a near-copy."""
 _CYCLE = 6
+_MUST = 30.0
 
 
 def steering_for(
@@ -23,9 +24,14 @@ def steering_for(
     reference: Reference,
     earlier: Sequence[tuple[str, Fault | None]],
     siblings: Sequence[str],
-) -> Steering:
+) -> Steering | None:
     """Push harder after a copy. After a reply that strayed, keep closer and avoid its words."""
     text, context = reference.text, reference.neighbour if kind.reads_context else ""
+    if kind.contradicts:  # left to itself, a small model corrects the text and changes no fact
+        facts = wording.facts(text)
+        if not facts:
+            return None
+        return Steering(text, avoided=(((facts[len(earlier) % len(facts)],), _MUST),), swaps=1)
     strayed = [reply for reply, fault in earlier if fault not in _TOO_CLOSE]
     names = wording.referents(text, reference.passage) if kind.name_penalty else []
     replaceable = wording.replaceable(text)
@@ -66,5 +72,4 @@ def steering_for(
         + (kind.keeps_names and not swapping),
         swaps=swaps if swapping else 0,
         least_words=int(_WHOLE * len(text.split())),
-        keeps_facts=not kind.contradicts,
     )

@@ -62,8 +62,6 @@ GENERATED_NEGATIVE = Kind(
     "generated_negative",
     "the reference with one fact changed, verified as contradicting it",
     contradicts=True,
-    run_penalty=0.0,
-    word_penalty=1.0,
 )
 QUERY = Kind("query", "a question that the passage answers")
 BUILT_IN = {kind.name: kind for kind in (*VARIANTS, GENERATED_NEGATIVE, QUERY)}

@@ -176,6 +176,14 @@ def referents(text: str, passage: str) -> list[str]:
     return found
 
 
+def facts(text: str) -> list[str]:
+    """The words that a contradiction might change, the surest first."""
+    found = list(dict.fromkeys(_WORD.findall(text)))
+    terms = [word for word in found if word in _SPELLED or any(word in each for each in _MEMBERS)]
+    long_terms = [word for word in terms if len(word) > 3 and word not in _LOOSE]
+    return [*long_terms, *filter(str.isdigit, reversed(found)), *reversed(replaceable(text))]
+
+
 def replaceable(text: str) -> tuple[str, ...]:
     """The words that a rewrite might swap without touching a fact."""
     return tuple(
