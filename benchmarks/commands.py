@@ -38,7 +38,7 @@ SCORER = "cross-encoder/stsb-distilroberta-base"
 
 
 def write_inputs(folder, scale):
-    """Each builder's source: 5,000 texts, 1,000 articles or 3 articles to rewrite, times `scale`."""
+    """Each builder's source: 5,000 texts or 1,000 articles, times `scale`."""
     with gzip.open(data_folder() / "wiki_vital/articles.jsonl.gz", "rt") as file:
         parts = (part for line in file for part in json.loads(line)["text"].split(". "))
         sentences = list(dict.fromkeys(p for p in parts if 60 < len(p) < 200 and "\n" not in p))

@@ -1,6 +1,6 @@
 """Static embeddings made from MiniLM's token table: a model that trains in seconds on a CPU.
 
-python -m benchmarks.static_model FOLDER
+python -m benchmarks.static_model FOLDER [WIDTH]
 """
 
 import sys
@@ -26,4 +26,4 @@ def static_model(width=None):
 
 
 if __name__ == "__main__":
-    static_model().save(sys.argv[1])
+    static_model(*map(int, sys.argv[2:])).save(sys.argv[1])

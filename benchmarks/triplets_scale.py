@@ -47,12 +47,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--queries", type=int, default=100_000)
     parser.add_argument("--documents", type=int, default=1_000_000)
+    parser.add_argument("--width", type=int, default=384, help="dimensions of the encoder")
     parser.add_argument("flags", nargs="*")
     given = parser.parse_args()
     with tempfile.TemporaryDirectory() as scratch:
         source, model, out = (Path(scratch, name) for name in ("source", "model", "out"))
         write_collection(source, given.queries, given.documents)
-        time_process(sys.executable, "-m", "benchmarks.static_model", model)
+        time_process(sys.executable, "-m", "benchmarks.static_model", model, given.width)
         flags = "--encoder", model, "--out", out, "--quiet", *given.flags
         timing = time_process(PAIRSMITH, "build", "triplets", source, *flags)
     print(timing.output)

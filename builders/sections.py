@@ -56,8 +56,10 @@ class Sections(Reading, Builder):
     )
     min_length: int = setting(50, help="fewest characters in a paragraph", minimum=1)
     max_length: int | None = setting(None, help="most characters in a paragraph", minimum=1)
-    drop_near_duplicates: bool = setting(
-        False, help="drop paragraphs that nearly repeat one in a larger split; needs more memory"
+    drop_near_duplicates: bool | None = setting(
+        None,
+        help="drop paragraphs that nearly repeat one in a larger split "
+        "(default: for an input with under 16 MB of prose)",
     )
 
     @property
@@ -150,10 +152,10 @@ class Sections(Reading, Builder):
                 units = whole_sections(units)
                 units = units.filter(repeated_sections.new(units)).combine_chunks()
             _write(build, split, units, sampler.sample(units, runtime.ledger), lengths)
-        self._explain(build)
-        return self._about(kinds, lengths)
+        self._explain(build, router.dropped_near)
+        return self._about(kinds, lengths, router.dropped_near)
 
-    def _explain(self, build: Build) -> None:
+    def _explain(self, build: Build, dropped_near: bool) -> None:
         levels = "each heading" if self.depth >= 6 else f"headings down to level {self.depth}"
         bounds = f" or over {self.max_length:,}" if self.max_length else ""
         build.explain(
@@ -165,7 +167,7 @@ class Sections(Reading, Builder):
             "that recurs was kept only where it first occurs, so none is in two splits."
         )
         build.explain("Each document went whole into one split.")
-        if self.drop_near_duplicates:
+        if dropped_near:
             build.explain("A paragraph that nearly repeats one in a larger split was dropped.")
         partner = (
             f"one of its {self.unit}s and one under the same heading in another document"
@@ -182,14 +184,16 @@ class Sections(Reading, Builder):
             f"about the same length from {source}. A positive without a negative was dropped."
         )
 
-    def _about(self, kinds: set[tuple[Origin, Markup]], lengths: LengthSample) -> About:
+    def _about(
+        self, kinds: set[tuple[Origin, Markup]], lengths: LengthSample, dropped_near: bool
+    ) -> About:
         credited = credit({origin for origin, _ in kinds})
         markups = {markup for _, markup in kinds}
         limits = [
             "Structure only stands in for meaning: texts from different sections may be close, "
             "and texts from one section unrelated.",
         ]
-        if not self.drop_near_duplicates:
+        if not dropped_near:
             limits.append("Paragraphs that are alike but not the same may be in different splits.")
         if "bare" in markups:
             limits.append("Headings without markup were found by rules, which miss a few.")

@@ -53,6 +53,13 @@ def distinct(keys: Keys) -> Keys:
     return ordered[first]
 
 
+def repeats(keys: Keys | Ints) -> Mask:
+    """Which keys have occurred before."""
+    later = np.ones(len(keys), np.bool_)
+    later[np.unique(keys, return_index=True)[1]] = False
+    return later
+
+
 def among(keys: Keys, ordered: Keys) -> Mask:
     """Which of `keys` occur in the sorted array `ordered`."""
     if not len(ordered):

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.arrays import Ints, Keys, Mask, spans
+from ..core.arrays import Ints, Keys, Mask, repeats, spans
 from ..core.randomness import generator, mix
 from ..core.runtime import Runtime
 from ..core.sources import beir
@@ -53,7 +53,7 @@ def find_positives(source: beir.Collection, runtime: Runtime) -> Positives:
     pairs = (splits * len(source.queries) + queries) * len(corpus) + documents
     faults = {
         "judged not relevant": scores <= 0,
-        "repeated": _repeats(np.where(scores > 0, pairs, -1)),
+        "repeated": repeats(np.where(scores > 0, pairs, -1)),
         "blank query": texts.anchor_keys[queries] == BLANK_KEY,
         "blank document": texts.document_keys[documents] == BLANK_KEY,
     }
@@ -89,7 +89,7 @@ def split_again(
 def distinct_pairs(collection: Collection, pairs: Ints, stage: str, runtime: Runtime) -> Ints:
     """The first row for each pair of texts, since a text may go by several ids."""
     keys = mix(collection.anchor_keys[pairs[:, 0]], collection.document_keys[pairs[:, 1]])
-    kept = runtime.ledger.stage(stage, "pairs").sift(len(pairs), {"repeated": _repeats(keys)})
+    kept = runtime.ledger.stage(stage, "pairs").sift(len(pairs), {"repeated": repeats(keys)})
     return np.flatnonzero(kept)
 
 
@@ -191,12 +191,6 @@ class Labeller:
         streams = (generator(key, self._seed, "random negatives") for key in keys.tolist())
         documents = np.stack([stream.choice(total, size, replace=False) for stream in streams])
         return documents, ~self._miner.refused(queries, documents)
-
-
-def _repeats(keys: Keys | Ints) -> Mask:
-    later = np.ones(len(keys), np.bool_)
-    later[np.unique(keys, return_index=True)[1]] = False
-    return later
 
 
 def _by_magnitude(counts: Ints) -> Iterator[Ints]:

@@ -151,7 +151,7 @@ def test_no_paragraph_is_in_two_splits_despite_boilerplate_and_copies(built):
     assert repeats.dropped == {"seen before": 60 * 4 - 1 + 20 * 13}
 
 
-def test_near_duplicates_leave_the_held_out_splits_on_request(built):
+def test_near_duplicates_leave_the_held_out_splits_unless_declined(built):
     clause = (
         "{} accepts no liability for loss of any kind that follows from the use of this service."
     )
@@ -159,13 +159,14 @@ def test_near_duplicates_leave_the_held_out_splits_on_request(built):
     for row, owner in zip(articles, "ABCDEFGHIJKLMNOPQRST", strict=True):
         row["text"] += clause.format(owner)
     for drop, expected in (
+        (None, {"train": 16}),
         (True, {"train": 16}),
         (False, {"train": 16, "validation": 2, "test": 2}),
     ):
         manifest, rows = built(articles, drop_near_duplicates=drop)
         holders = (row for row in rows["segmentation"] if "liability" in row["paragraphs"][-1])
         assert Counter(row["split"] for row in holders) == expected
-        assert ("may be in different splits" in " ".join(manifest.about.limits)) != drop
+        assert ("may be in different splits" in " ".join(manifest.about.limits)) == (drop is False)
 
 
 def test_dropping_near_duplicates_refuses_an_input_past_its_memory(tmp_path):

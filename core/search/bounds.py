@@ -41,7 +41,7 @@ def has_int8() -> bool:
 class Int8Products:
     """8-bit products. By Cauchy-Schwarz the error is at most |q| |Δd| + |Δq| |d|."""
 
-    def __init__(self, corpus: Floats) -> None:
+    def __init__(self, corpus: Floats, queries: Floats) -> None:
         # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit codes survive.
         levels = 127 if {"avx512_vnni", "avx_vnni"} & cpu_flags() else 63
         # Many models' vectors share a large common part, which would waste the bits.
@@ -58,10 +58,7 @@ class Int8Products:
                 )
                 self._tiles.append((span, packed, scales, errors, codes.norm(dim=1) * scales))
         self._zeros = torch.zeros(_TILE, dtype=torch.int64)
-        self._common, self._biases = np.zeros_like(self._centre), np.zeros(len(corpus), np.float32)
-
-    def expect(self, queries: Floats) -> None:
-        """Take the part that these queries share out of the 8-bit products."""
+        # The part that the queries share is likewise kept out of the 8-bit products.
         self._common = queries.mean(axis=0)
         self._biases = (
             np.einsum("ij,j->i", self._corpus, self._common) - self._centre @ self._common

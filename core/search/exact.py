@@ -132,9 +132,7 @@ def _ever_finer(
     from .bounds import Fp32Products, Int8Products, has_int8
 
     if device == "cpu" and has_int8():
-        products = Int8Products(shard)
-        products.expect(queries)
-        yield products
+        yield Int8Products(shard, queries)
     yield Fp32Products(shard, device)
 
 

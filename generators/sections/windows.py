@@ -35,13 +35,16 @@ class Repeats:
         )
 
 
-@dataclass(frozen=True)
+@dataclass
 class Router:
     shares: Mapping[str, float]
     seed: int
-    drop_near: bool
-    """Keep near-duplicates in one split too, for which the whole input must be held."""
+    drop_near: bool | None
+    """Keep near-duplicates in one split too, for which the whole input must be held. With None
+    that is done for a small input, unless it would take most of a split."""
     runtime: Runtime
+    dropped_near: bool = False
+    """Whether it was done, once the windows have been read."""
 
     def windows(self, batches: Iterable[pa.Table], size: int) -> Iterator[tuple[str, pa.Table]]:
         """Each split's name, with whole documents of it that take about `size` bytes."""
@@ -76,7 +79,7 @@ class Router:
         else:
             kept = [units.filter(repeats.new(units)) for units in _drained(held)]
             splits = self._dealt(whole := pa.concat_tables(kept))
-            if self.drop_near:
+            if self.drop_near is not False:
                 splits[self._near_another_split(whole, splits)] = _DROPPED
             yield from zip(kept, np.split(splits, np.cumsum(list(map(len, kept)))), strict=False)
             return
@@ -110,10 +113,12 @@ class Router:
         ranks = np.argsort(np.argsort([-share for share in self.shares.values()], kind="stable"))
         home = np.full(len(units), len(ranks))
         np.minimum.at(home, groups, ranks[splits])
-        faults = {"near one in another split": ranks[splits] != home[groups]}
-        return ~self.runtime.ledger.stage("Drop near-duplicates", "paragraphs").sift(
-            len(units), faults
-        )
+        astray: Mask = ranks[splits] != home[groups]
+        if self.drop_near is None and (2 * np.bincount(splits, astray) > np.bincount(splits)).any():
+            return np.zeros_like(astray)
+        self.dropped_near = True
+        stage = self.runtime.ledger.stage("Drop near-duplicates", "paragraphs")
+        return ~stage.sift(len(units), {"near one in another split": astray})
 
 
 def _drained(held: deque[pa.Table]) -> Iterator[pa.Table]:
