@@ -171,4 +171,5 @@ def _similarities(lefts: list[str], rights: list[str]) -> NDArray[np.float64]:
 
     both = np.concatenate([sets(lefts), sets(rights)])
     union = sizes(distinct(both))
-    return np.divide(sizes(both) - union, np.maximum(union, 1), dtype=np.float64)
+    shares: NDArray[np.float64] = (sizes(both) - union) / np.maximum(union, 1)
+    return shares
