@@ -15,6 +15,7 @@ from typing import Any
 import dspy
 from dspy import lm15
 from dspy.clients.backend_selection import resolve
+from dspy.clients.engines.lm15_engine import LM15Engine, timeouts_for
 from dspy.utils import exceptions
 
 from ..errors import PairsmithError
@@ -27,7 +28,10 @@ from .throttle import Throttle
 os.environ.setdefault("LITELLM_LOCAL_MODEL_COST_MAP", "true")
 
 LITELLM = "litellm/"
+_DIALECTS = {"hosted_vllm": "vllm", "openai": "openai-chat"}
 _TRIES = 5
+_CONNECTIONS = 100
+"""As many as one DSPy client holds."""
 _FIRST_WAIT, _LONGEST_WAIT = 0.25, 30.0
 _SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
 _FATAL = {
@@ -87,6 +91,7 @@ class Served:
         self._jobs: queue.SimpleQueue[tuple[Call, Deliver] | None] = queue.SimpleQueue()
         self._stopped = threading.Event()
         self._threads = 0
+        self._clients: list[Any] = []
         self._checking = threading.Lock()
         try:
             self._connect(temperature=0.5)
@@ -103,9 +108,11 @@ class Served:
         for call in calls:
             self._jobs.put((call, deliver))
             if self._threads < self._endpoint.concurrency:
+                if (share := self._threads // _CONNECTIONS) == len(self._clients):
+                    self._clients.append(self._connect())
                 self._threads += 1
                 # Not a pool, whose threads would hold up Ctrl-C until their calls time out.
-                arguments = (self._jobs, self._stopped)
+                arguments = (self._clients[share], self._jobs, self._stopped)
                 threading.Thread(target=self._work, args=arguments, daemon=True).start()
 
     def stop(self) -> None:
@@ -115,21 +122,31 @@ class Served:
         self._jobs, self._stopped, self._threads = queue.SimpleQueue(), threading.Event(), 0
 
     def _connect(self, **options: object) -> Any:
-        name, api_base = self._endpoint.name, self._endpoint.api_base
-        if api_base:
-            options["api_base"] = api_base
-            if not ("/" in name and names_provider(name)):
-                name = f"hosted_vllm/{name}"  # DSPy's plainest dialect of the OpenAI protocol
-            if name.startswith(("openai/", "hosted_vllm/")):
-                options |= {"model_type": "chat", "api_key": os.getenv("OPENAI_API_KEY") or "none"}
-        name, timeout = name.removeprefix(LITELLM), self._endpoint.timeout
-        return dspy.LM(name, cache=False, num_retries=0, timeout=timeout, **options)
+        name, api_base, timeout = (
+            self._endpoint.name,
+            self._endpoint.api_base,
+            self._endpoint.timeout,
+        )
+        if api_base and not ("/" in name and names_provider(name)):
+            name = f"hosted_vllm/{name}"  # DSPy's plainest dialect of the OpenAI protocol
+        if api_base and (dialect := _DIALECTS.get(name.partition("/")[0])):
+            # Left to choose its own engine, DSPy searches its price list after every call.
+            routing = lm15.RouterConfig(
+                api_keys={dialect: os.getenv("OPENAI_API_KEY") or "none"},
+                base_urls={dialect: api_base},
+                timeouts=timeouts_for(timeout),
+            )
+            options["engine"] = LM15Engine(routing, model_type="chat")
+        else:
+            options |= {"timeout": timeout} | ({"api_base": api_base} if api_base else {})
+        return dspy.LM(name.removeprefix(LITELLM), cache=False, num_retries=0, **options)
 
     def _work(
-        self, jobs: "queue.SimpleQueue[tuple[Call, Deliver] | None]", stopped: threading.Event
+        self,
+        client: Any,
+        jobs: "queue.SimpleQueue[tuple[Call, Deliver] | None]",
+        stopped: threading.Event,
     ) -> None:
-        # A client for each thread, since one holds at most 100 connections.
-        client = self._connect()
         with dspy.context(disable_history=True):
             while job := jobs.get():
                 call, deliver = job
@@ -140,7 +157,6 @@ class Served:
                 except Exception as error:
                     stopped.set()
                     deliver(call, error)
-        client.close()
 
     def _answer(self, client: Any, call: Call, stopped: threading.Event) -> Reply:
         """Try until there is a reply, or it is clear that this call alone gets none."""

@@ -4,8 +4,9 @@ import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from enum import Enum
+from functools import cache, lru_cache
 
-from ...core.language import identify, language
+from ...core.language import Language, identify, language
 from ...core.sources.documents.prose import ends_sentence
 from . import wording
 from .kinds import Kind
@@ -58,10 +59,11 @@ def form_fault(text: str, source: str, passage: str) -> Fault | None:
     said = source.casefold()
     if "\n" in text or any(match[0].casefold() not in said for match in _CHAT.finditer(text)):
         return Fault.CHAT
-    if code := identify(passage):
-        expected = language(code)
-        strays = expected.rival_in(text) not in (None, expected.rival_in(source))
-        if strays or (expected.has_script_of(source) and not expected.has_script_of(text)):
+    if expected := _language_of(passage):
+        rival = expected.rival_in(text)
+        if rival and rival != expected.rival_in(source):
+            return Fault.LANGUAGE
+        if not expected.has_script_of(text) and expected.has_script_of(source):
             return Fault.LANGUAGE
     return None
 
@@ -101,7 +103,7 @@ class Rules:
         return None if SHORTEST <= length <= _LONGEST else Fault.LENGTH
 
     def _name_fault(self, text: str, kind: Kind, reference: Reference) -> Fault | None:
-        code = identify(reference.passage) or "en"
+        code = found.code if (found := _language_of(reference.passage)) else "en"
         if code in ("de", "lb"):  # every noun has a capital
             return None
         known = set(wording.words(reference.passage))
@@ -110,12 +112,11 @@ class Rules:
             names += [word for word in openers if not self.is_ordinary(word)]
         if any(name.casefold() not in known for name in names):
             return Fault.NEW_NAME
-        lowered = {name.lower() for name in wording.capitalised(reference.passage)[0]}
-        lowered -= set(re.findall(r"\w+", reference.passage))
-        if not all(map(self.is_ordinary, lowered.intersection(re.findall(r"\w+", text)))):
+        lowered = _lowered_names(reference.passage).intersection(re.findall(r"\w+", text))
+        if not all(map(self.is_ordinary, lowered)):
             return Fault.LOST_NAME
-        original = {name.casefold() for name in wording.capitalised(reference.text)[0]}
-        if kind.keeps_names and not original.issubset(wording.words(text)):
+        kept = wording.capitalised(reference.text)[0] if kind.keeps_names else []
+        if not set(map(str.casefold, kept)).issubset(wording.words(text)):
             return Fault.LOST_NAME
         return None
 
@@ -125,3 +126,18 @@ def unquoted(text: str, source: str) -> str:
     inner = text[1:-1]
     wrapped = text[:1] + text[-1:] in ('""', "“”") and not re.search('["“”]', inner)
     return inner.strip() if wrapped and source[:1] != text[:1] else text
+
+
+_language = cache(language)
+
+
+@lru_cache(1024)
+def _language_of(passage: str) -> Language | None:
+    return _language(code) if (code := identify(passage)) else None
+
+
+@lru_cache(1024)
+def _lowered_names(passage: str) -> frozenset[str]:
+    """What a model writes when it may not write the name itself."""
+    names = wording.capitalised(passage)[0]
+    return frozenset(map(str.lower, names)).difference(re.findall(r"\w+", passage))
