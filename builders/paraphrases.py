@@ -154,8 +154,10 @@ class Paraphrases(Rewriting, Reading, Builder):
             f"texts were written by the language model {model_id}, and every score is the model "
             f"{cross_encoder}'s. No person checked them.",
             limits=(
-                "Some variants change a detail of the meaning and still pass every check. Small "
-                "language models do so more often.",
+                "A variant can change a detail of the meaning and still pass every check. With a "
+                "small language model, many do.",
+                "Variants are about as long as their reference and passage negatives often are "
+                "not, so length alone partly tells them apart.",
                 "The scores carry the cross-encoder's biases, and are no gold standard.",
                 "References that were hard to rewrite were dropped, which favours simple prose.",
                 "The checks on spelled-out numbers and negation know only English.",

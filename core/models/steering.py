@@ -43,8 +43,6 @@ class Steering:
     """If given, the source is copied, with at least this many avoided words replaced."""
     least_words: int = 0
     """A reply this short, or one that lacks a number, has not said everything yet."""
-    keeps_facts: bool = True
-    """Whether names and numbers are limited to those given."""
 
 
 class Guide:
@@ -54,7 +52,7 @@ class Guide:
         self._steering, source = steering, steering.source
         self._units = _UNIT.findall(source)
         self._words = set(_WORD.findall(source))
-        self._numbers = {word for word in self._words if word.isdigit() and steering.keeps_facts}
+        self._numbers = {word for word in self._words if word.isdigit()}
         self._sentences = len(_SENTENCE_END.findall(source))
         known = {*self._words, *filter(str.isalpha, _WORD.findall(steering.context))}
         self._known = known | {word.capitalize() for word in known}
@@ -107,8 +105,6 @@ class Guide:
         self, written: str, words: list[str], stem: str, pieces: Sequence[str | None]
     ) -> list[float]:
         """Use only the names and numbers that are given, and no number more often."""
-        if not self._steering.keeps_facts:
-            return [0.0] * len(pieces)
         spelling = _is_fact(stem, written.removesuffix(stem))
         unspent = list(Counter(self._units) - Counter(words[: len(words) - stem.isdigit()]))
 

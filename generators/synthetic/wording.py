@@ -37,7 +37,10 @@ _VALUES = [*range(1, 21), *range(30, 100, 10)]
 _SPELLED = {
     **dict(zip(_CARDINALS.split(), map(str, _VALUES), strict=True)),
     **dict(zip(_ORDINALS.split(), map(str, _VALUES), strict=False)),
-    **{word: word for word in ("hundred", "thousand", "million", "billion", "trillion")},
+    **{
+        word: word
+        for word in ("hundred", "thousand", "million", "billion", "trillion", "lakh", "crore")
+    },
     "twice": "2",
     "both": "2",
     "pair": "2",
@@ -61,6 +64,7 @@ _SCALES = (
     "village town city",
     "man,men,male woman,women,female",
     "early late",
+    "former latter",
     "upper lower",
     "film,movie album book song",
 )
