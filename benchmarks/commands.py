@@ -81,7 +81,7 @@ def jobs(folder, scale, encoder, server):
     from pairsmith.recipes import read_recipe
 
     sources = write_inputs(folder, scale) if scale else {}
-    writer = {"lm": "mock", "api_base": server, "scorer": SCORER}
+    writer = {"lm": "mock", "api_base": server, "scorer": SCORER, "entailment": False}
     changes = {
         "relevance": {},
         "triplets": {"encoder": encoder},

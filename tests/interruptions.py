@@ -24,7 +24,7 @@ def demo_build(builder, encoder, server):
     flags = {
         "triplets": ["--encoder", encoder],
         "bitext": ["--encoder", encoder, "--threshold", "0"],
-        "paraphrases": ["--lm", "mock", "--api-base", server],
+        "paraphrases": ["--lm", "mock", "--api-base", server, "--no-entailment"],
     }
     return ["recipe", SAMPLE / f"{builder}.toml", *flags.get(builder, [])]
 

@@ -21,7 +21,7 @@ def examples(page):
     return [fence for fence in fences if fence.info in ("sh", "python")]
 
 
-@pytest.mark.parametrize("page", filter(examples, PAGES), ids=lambda page: page.name)
+@pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
 def test_the_examples_run(page, tmp_path, monkeypatch):
     for folder in ("app", "examples"):
         (tmp_path / folder).symlink_to(ROOT / folder)
