@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -15,6 +16,9 @@ os.environ.update(
 _state = tempfile.TemporaryDirectory(prefix="pairsmith-tests-")
 os.environ["PAIRSMITH_CACHE"] = f"{_state.name}/cache"
 os.environ["HF_DATASETS_CACHE"] = f"{_state.name}/datasets"
+
+# A background job ignores Ctrl-C, and the processes that tests interrupt would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 pytest_plugins = ["loopback_hub"]
 

@@ -52,7 +52,6 @@ class Trial:
 
     def start(self, out="out", cache="cache", largest_file=resource.RLIM_INFINITY):
         def prepare():
-            signal.signal(signal.SIGINT, signal.default_int_handler)
             resource.setrlimit(resource.RLIMIT_FSIZE, (largest_file, largest_file))
 
         return subprocess.Popen(
