@@ -43,6 +43,8 @@ def write_inputs(folder, scale):
         parts = (part for line in file for part in json.loads(line)["text"].split(". "))
         sentences = list(dict.fromkeys(p for p in parts if 60 < len(p) < 200 and "\n" not in p))
     count, draw = 5000 * scale, random.Random(scale)
+    while len(sentences) < 3 * count:  # the same sentences again, in other company
+        sentences += draw.sample(sentences, len(sentences))
     documents = [". ".join(sentences[3 * n : 3 * n + 3]) for n in range(count)]
 
     def abridged(text, share):
