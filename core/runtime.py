@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from filelock import FileLock, Timeout
+from threadpoolctl import threadpool_limits
 
 from .arrays import Floats, mapped_vectors
 from .cache import Cache
@@ -64,6 +65,8 @@ def start(machine: Machine | None = None, name: str = "Working") -> Iterator[Run
     location = machine.cache_location
     workers = machine.workers or cores()
     with ExitStack() as stack:
+        # The engine gives each core its own task, and BLAS's threads would fight those.
+        stack.enter_context(threadpool_limits(1, "blas"))
         progress = Progress()
         if not machine.quiet:
             stack.enter_context(progress.shown())

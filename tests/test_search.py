@@ -69,6 +69,23 @@ def test_every_route_agrees_with_brute_force_at_any_shape(kind, device, size, wi
     assert np.array_equal(scores_of(ranks), expected_scores)
 
 
+def test_a_floor_that_was_guessed_too_high_loses_no_neighbour(monkeypatch):
+    monkeypatch.setattr("pairsmith.core.search.bounds._LIKELY_ERROR", -2)
+    rng = np.random.default_rng(3)
+    queries, corpus = vectors("random", 50, 384, rng), vectors("random", 9000, 384, rng)
+    ranks = search_shard(Task(queries, corpus, 16, np.full(50, -np.inf, np.float32), "cpu"))
+    assert np.array_equal(indices_of(ranks), brute_force(queries, corpus, 16)[1])
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_seven_bit_codes_give_the_same_neighbours(kind, monkeypatch):
+    monkeypatch.setattr("pairsmith.core.search.bounds.has_vnni", lambda: False)
+    rng = np.random.default_rng(4)
+    queries, corpus = vectors(kind, 40, 96, rng), vectors(kind, 5000, 96, rng)
+    ranks = search_shard(Task(queries, corpus, 100, np.full(40, -np.inf, np.float32), "cpu"))
+    assert np.array_equal(indices_of(ranks), brute_force(queries, corpus, 100)[1])
+
+
 def test_the_accelerators_shortlist_holds_every_true_neighbour_or_says_crowded():
     rng = np.random.default_rng(2)
     queries, corpus = vectors("identical", 20, 32, rng), vectors("identical", 400, 32, rng)

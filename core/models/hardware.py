@@ -19,6 +19,17 @@ if TYPE_CHECKING:
 class Hardware:
     device: str
     precision: str
+    int8: bool = False
+    """Whether an encoder may multiply in 8 bits, where that keeps its vectors."""
+
+    @property
+    def arithmetic(self) -> str:
+        return f"{self.precision}/int8" if self.int8 else self.precision
+
+    @property
+    def identity(self) -> dict[str, object]:
+        """What a cached result depends on."""
+        return {"precision": self.arithmetic, "device": self.device.split(":")[0]}
 
     @property
     def on_cpu(self) -> bool:
@@ -42,7 +53,13 @@ def cpu_flags() -> frozenset[str]:
     return frozenset(info.read_text().split("\n\n")[0].split() if info.exists() else ())
 
 
-def choose_hardware(machine: Machine) -> Hardware:
+def has_vnni() -> bool:
+    """Whether the CPU sums products of bytes in 32 bits."""
+    return bool({"avx512_vnni", "avx_vnni"} & cpu_flags())
+
+
+def choose_hardware(machine: Machine, int8: bool = False) -> Hardware:
+    """`int8` says that the model would gain from 8-bit products."""
     device = machine.device
     if device == "auto":
         device = _accelerator() or "cpu"
@@ -56,7 +73,9 @@ def choose_hardware(machine: Machine) -> Hardware:
         fast = torch.cuda.is_available() and torch.cuda.is_bf16_supported(including_emulation=False)
     else:
         fast = device == "cpu" and bool({"avx512_bf16", "amx_bf16"} & cpu_flags())
-    return Hardware(device, "bf16" if fast else "fp32")
+    # With AMX, bf16 products take too little of the time for rounding to pay.
+    int8 = int8 and device == "cpu" and has_vnni() and "amx_bf16" not in cpu_flags()
+    return Hardware(device, "bf16" if fast else "fp32", int8)
 
 
 def _accelerator() -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 
 import torch
 from torch import Tensor
@@ -52,3 +53,64 @@ class Linear:
             inputs, self._weight, self._bias, "none", [], ""
         )
         return outputs
+
+
+@cache
+def steady_rows(
+    outputs: int, inputs: int, dtype: torch.dtype, usual: int, sizes: tuple[int, ...]
+) -> tuple[int, ...]:
+    """Those numbers of rows at which a `Linear` gives a row the same bits as at the usual one.
+
+    A matrix library may sum in another order for another number of rows.
+    """
+    # The products cancel in pairs, so all that is left of each sum is its rounding.
+    draws = torch.Generator().manual_seed(0)
+    weight = torch.randn(outputs, inputs // 2, generator=draws).repeat(1, 2)
+    row = torch.randn(1, inputs // 2, generator=draws)
+    weight, row = (
+        functional.pad(half, (0, inputs % 2)).to(dtype)
+        for half in (weight, torch.cat([row, -row], 1))
+    )
+    linear = Linear(weight, None, dtype, usual)
+    expected = linear(row.repeat(usual, 1))[0]
+    return tuple(
+        size for size in sizes if size == usual or (linear(row.repeat(size, 1)) == expected).all()
+    )
+
+
+class Int8Weights:
+    """Rows of whole numbers within ±127, each with a scale, that mostly meet `rows` inputs."""
+
+    def __init__(self, codes: Tensor, scales: Tensor, rows: int) -> None:
+        self._packed = torch.ops.onednn.qlinear_prepack(
+            codes.to(torch.int8), [rows, codes.shape[1]]
+        )
+        self._scales, self._zeros = scales, torch.zeros(len(scales), dtype=torch.int64)
+
+    def times(
+        self,
+        codes: Tensor,
+        step: float,
+        zero: int,
+        bias: Tensor | None = None,
+        output_step: float | None = None,
+    ) -> Tensor:
+        """The product with `(codes - zero) * step`. Only unsigned bytes have a fast kernel.
+
+        With `output_step` it comes as bytes too: the nearest multiple, from 0 to 255.
+        """
+        output = (output_step, 0, None) if output_step else (1.0, 0, torch.float32)
+        products: Tensor = torch.ops.onednn.qlinear_pointwise(
+            codes,
+            step,
+            zero,
+            self._packed,
+            self._scales,
+            self._zeros,
+            bias,
+            *output,
+            "none",
+            [],
+            "",
+        )
+        return products

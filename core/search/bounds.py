@@ -1,17 +1,21 @@
 """Cheap inner products with a proven error, and the neighbours that they cannot rule out."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 
 from ..arrays import Floats, Ints, Mask, spans
-from ..models.hardware import cpu_flags
-from ..models.kernels import single_threaded
+from ..models.hardware import cpu_flags, has_vnni
+from ..models.kernels import Int8Weights, single_threaded
 
 _TILE = 2048
 _FP32_ERROR = 2.0**-23
+_LIKELY_ERROR = 0.2
+"""As a share of the proven one, which assumes that all rounding errors point one way."""
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,21 @@ class Shortlist:
     uppers: Floats
     """No pair's inner product is above this."""
     crowded: Mask
+    cuts: Floats
+    """A query's list is whole only if its k-th score turns out to reach this."""
 
 
-@dataclass(frozen=True)
-class Tile:
-    """A pair's inner product lies between `upper - slack` and `upper`."""
+class Hits(NamedTuple):
+    """Pairs whose inner product is at most `uppers`, and probably at least `lowers`."""
 
-    start: int
+    rows: Ints
+    columns: Ints
     uppers: Floats
-    slacks: Floats
+    lowers: Floats
+
+
+Scan: TypeAlias = Callable[[slice, Floats], Hits]
+"""From a tile of the corpus and each query's floor, to all pairs that may reach their floor."""
 
 
 def has_int8() -> bool:
@@ -39,70 +49,76 @@ def has_int8() -> bool:
 
 
 class Int8Products:
-    """8-bit products. By Cauchy-Schwarz the error is at most |q| |Δd| + |Δq| |d|."""
+    """8-bit products. By Cauchy-Schwarz the error is at most |q| |Δd| + |Δq| |d|.
+
+    Many models' vectors share a large common part, which would waste the bits. So only what is
+    left of both sides is rounded, and the corpus is sorted by its product with the queries' part,
+    which makes that nearly one number for each tile.
+    """
 
     def __init__(self, corpus: Floats, queries: Floats) -> None:
-        # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit codes survive.
-        levels = 127 if {"avx512_vnni", "avx_vnni"} & cpu_flags() else 63
-        # Many models' vectors share a large common part, which would waste the bits.
-        self._corpus, self._centre = corpus, corpus[:: len(corpus) // 1024 + 1].mean(axis=0)
-        self._tiles = []
-        with single_threaded():
-            for span in spans(len(corpus), _TILE):
-                centred = torch.from_numpy(corpus[span] - self._centre)
-                scales = centred.abs().amax(dim=1).clamp_(min=1e-20) / levels
-                codes = centred.div_(scales[:, None]).round()
-                errors = centred.sub_(codes).norm(dim=1) * scales
-                packed = torch.ops.onednn.qlinear_prepack(
-                    codes.to(torch.int8), [256, codes.shape[1]]
-                )
-                self._tiles.append((span, packed, scales, errors, codes.norm(dim=1) * scales))
-        self._zeros = torch.zeros(_TILE, dtype=torch.int64)
-        # The part that the queries share is likewise kept out of the 8-bit products.
+        self._centre = corpus[:: len(corpus) // 1024 + 1].mean(axis=0)
         self._common = queries.mean(axis=0)
-        self._biases = (
-            np.einsum("ij,j->i", self._corpus, self._common) - self._centre @ self._common
-        )
+        biases = np.einsum("ij,j->i", corpus, self._common) - self._centre @ self._common
+        self._order = np.argsort(-biases)
+        self._biases = biases[self._order]
+        with single_threaded():
+            self._tiles = [
+                _rounded(corpus.take(self._order[span], axis=0) - self._centre)
+                for span in spans(len(corpus), _TILE)
+            ]
 
     def shortlist(self, queries: Floats, k: int, floors: Floats) -> Shortlist:
         own = queries - self._common
-        step = max(float(np.abs(own).max()), 1e-20) / 127
-        codes = np.rint(own / step)
-        length, error = _longest(own), _longest(own - codes * step)
-        reach = _longest(self._centre[None]) + max(
-            float(t[3].max() + t[4].max()) for t in self._tiles
-        )
-        rounding = 4 * _FP32_ERROR * own.shape[1] * (length + _longest(self._common[None])) * reach
-        unsigned = torch.from_numpy((codes + 128).astype(np.uint8))
+        # Without VNNI, pairs of products are summed in 16 bits, which only 7-bit codes survive.
+        scales = np.abs(own).max(axis=1).clip(min=1e-20) / (127 if has_vnni() else 63)
+        codes = np.rint(own / scales[:, None])
+        lengths, errors = (np.linalg.norm(v, axis=1) for v in (own, own - codes * scales[:, None]))
+        reach = _longest(self._centre[None]) + max(t.length + t.error for t in self._tiles)
+        rounding = 4 * _FP32_ERROR * own.shape[1] * (lengths + _longest(self._common[None])) * reach
+        weights = Int8Weights(torch.from_numpy(codes), torch.from_numpy(scales), _TILE)
 
-        def tiles() -> Iterator[Tile]:
-            for span, packed, scales, errors, lengths in self._tiles:
-                bound = errors * length + lengths * error + rounding
-                bias, zeros = (
-                    bound + torch.from_numpy(self._biases[span]),
-                    self._zeros[: len(scales)],
-                )
-                uppers = torch.ops.onednn.qlinear_pointwise(
-                    unsigned,
-                    step,
-                    128,
-                    packed,
-                    scales,
-                    zeros,
-                    bias,
-                    1.0,
-                    0,
-                    torch.float32,
-                    "none",
-                    [],
-                    "",
-                )
-                yield Tile(span.start, uppers.numpy(), 2 * bound.numpy())
+        def scan(span: slice, floors: Floats) -> Hits:
+            """Products leave the kernel as bytes that count steps above the floor; most are 0."""
+            tile, biases = self._tiles[span.start // _TILE], self._biases[span]
+            bounds = lengths * tile.error + errors * tile.length + rounding
+            widest = lengths * tile.length + 2 * bounds
+            floors = floors.clip(biases[0] - 2 * widest, biases[0] + 2 * widest)
+            step = max(float((biases[0] + widest - floors).max()), float(widest.max()) / 8) / 250
+            lifts = torch.from_numpy(biases[0] + bounds - floors + 0.6 * step)
+            levels = weights.times(tile.codes, tile.step, 128, lifts, step + 1e-30).numpy().ravel()
+            hits = _few_nonzero(levels)
+            columns, rows = np.divmod(hits, len(floors))
+            uppers = floors[rows] + levels[hits] * np.float32(step) + (biases - biases[0])[columns]
+            slacks = (1 + _LIKELY_ERROR) * bounds + rounding + step
+            return Hits(rows, columns + span.start, uppers, uppers - slacks[rows])
 
         shift = np.einsum("ij,j->i", queries, self._centre)
         with single_threaded():
-            found = _sieve(tiles(), k, floors - shift, len(self._corpus))
-        return Shortlist(found.rows, found.columns, found.uppers + shift[found.rows], found.crowded)
+            first = weights.times(self._tiles[0].codes, self._tiles[0].step, 128).numpy()
+            first += self._biases[: len(first), None]
+            first -= _LIKELY_ERROR * (lengths * self._tiles[0].error + errors * reach) + rounding
+            found = _sieve(scan, first, k, floors - shift, len(self._order))
+        uppers, cuts = found.uppers + shift[found.rows], found.cuts + shift
+        return replace(found, columns=self._order[found.columns], uppers=uppers, cuts=cuts)
+
+
+class _Rounded(NamedTuple):
+    codes: torch.Tensor
+    step: float
+    length: float
+    """Of the longest vector as rounded."""
+    error: float
+    """The length of the largest rounding error."""
+
+
+def _rounded(vectors: Floats) -> _Rounded:
+    step = max(float(vectors.max()), -float(vectors.min()), 1e-20) / 127
+    codes = np.rint(scaled := vectors / step)
+    length, error = _longest(codes) * step, _longest(scaled - codes) * step
+    return _Rounded(
+        torch.from_numpy(codes.astype(np.int8).view(np.uint8) ^ 128), step, length, error
+    )
 
 
 class Fp32Products:
@@ -117,16 +133,16 @@ class Fp32Products:
         asked = torch.tensor(queries, device=corpus.device)
         if corpus.device.type != "cpu":
             return top_shortlist(asked @ corpus.T, k, bound)
-        tiles = (
-            Tile(
-                at.start,
-                (asked @ corpus[at].T).numpy() + bound,
-                np.full(at.stop - at.start, 2 * bound),
-            )
-            for at in spans(len(corpus), _TILE)
-        )
+
+        def scan(span: slice, floors: Floats) -> Hits:
+            uppers = (asked @ corpus[span].T).numpy() + bound
+            hits = _few_nonzero(uppers >= floors[:, None])
+            rows, columns = np.divmod(hits, uppers.shape[1])
+            uppers = uppers.ravel()[hits]
+            return Hits(rows, columns + span.start, uppers, uppers - 2 * bound)
+
         with single_threaded():
-            return _sieve(tiles, k, floors, len(corpus))
+            return _sieve(scan, (corpus[:_TILE] @ asked.T).numpy() - bound, k, floors, len(corpus))
 
 
 def top_shortlist(products: torch.Tensor, k: int, bound: np.float32) -> Shortlist:
@@ -136,27 +152,25 @@ def top_shortlist(products: torch.Tensor, k: int, bound: np.float32) -> Shortlis
     possible = values + bound >= values[:, :k].min(axis=1, keepdims=True) - bound
     crowded = possible[:, -1]
     possible = possible & ~crowded[:, None]
-    return Shortlist(possible.nonzero()[0], columns[possible], values[possible] + bound, crowded)
+    uppers, cuts = values[possible] + bound, np.full(len(values), -np.inf, np.float32)
+    return Shortlist(possible.nonzero()[0], columns[possible], uppers, crowded, cuts)
 
 
-def _sieve(tiles: Iterator[Tile], k: int, floors: Floats, size: int) -> Shortlist:
-    """Keep the pairs whose upper bound reaches a floor that k others are sure to reach.
+def _sieve(scan: Scan, first: Floats, k: int, proven: Floats, size: int) -> Shortlist:
+    """Keep the pairs whose upper bound reaches a floor that k others probably reach.
 
-    Columns fall into lanes, each holding its best lower bound, so the k-th lane is such a floor.
+    Columns fall into lanes, each holding its best likely score, so the k-th lane is such a floor.
+    `first` holds those scores for the first tile, a row for each of its columns.
     """
-    count, width = len(floors), 1 << (4 * k - 1).bit_length()
+    count, width = len(proven), 1 << (4 * k - 1).bit_length()
     lanes = np.full((count, width), -np.inf, np.float32)
-    floors, listed, found = floors.copy(), np.zeros(count, np.int64), []
-    for number, tile in enumerate(tiles):
-        if number == 0 and (whole := len(tile.slacks) // width * width):
-            lowers = tile.uppers[:, :whole] - tile.slacks[:whole]
-            lanes = lowers.reshape(count, -1, width).max(axis=1)
-        floors = np.maximum(floors, np.partition(lanes, -k, axis=1)[:, -k])
-        hits = np.flatnonzero(tile.uppers >= floors[:, None])
-        rows = hits // len(tile.slacks)
-        columns, uppers = hits - rows * len(tile.slacks), tile.uppers.ravel()[hits]
-        lowers = uppers - tile.slacks[columns]
-        columns += tile.start
+    if whole := len(first) // width * width:
+        lanes[:] = first[:whole].reshape(-1, width, count).max(axis=0).T
+    floors, listed, found = proven.copy(), np.zeros(count, np.int64), []
+    for number, span in enumerate(spans(size, _TILE)):
+        if number.bit_count() <= 2:  # ever less often, as the floors rise ever more slowly
+            floors = np.maximum(floors, np.partition(lanes, -k, axis=1)[:, -k])
+        rows, columns, uppers, lowers = scan(span, floors)
         np.maximum.at(lanes.ravel(), rows * width + (columns & (width - 1)), lowers)
         found.append((rows, columns, uppers))
         listed += np.bincount(rows, minlength=count)
@@ -164,7 +178,19 @@ def _sieve(tiles: Iterator[Tile], k: int, floors: Floats, size: int) -> Shortlis
     floors = np.maximum(floors, np.partition(lanes, -k, axis=1)[:, -k])
     rows, columns, uppers = (np.concatenate(part) for part in zip(*found, strict=True))
     kept = np.flatnonzero(uppers >= floors[rows])
-    return Shortlist(rows[kept], columns[kept], uppers[kept], np.isposinf(floors))
+    cuts = np.where(floors > proven, floors, np.float32(-np.inf))
+    return Shortlist(rows[kept], columns[kept], uppers[kept], np.isposinf(floors), cuts)
+
+
+def _few_nonzero(values: NDArray[np.uint8] | Mask) -> Ints:
+    """`flatnonzero`, passing over eight places at a time."""
+    if values.size % 8:
+        return np.flatnonzero(values)
+    words = values.reshape(-1).view(np.uint64)
+    used = np.flatnonzero(words != 0)
+    places = np.flatnonzero(words[used].view(np.uint8) != 0)
+    found: Ints = used[places >> 3] << 3 | places & 7
+    return found
 
 
 def _longest(vectors: Floats) -> float:

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from .bounds import Fp32Products, Int8Products, Shortlist
 
 _QUERIES_A_CHECKPOINT = 16384
-_QUERIES_A_BLOCK = 256
+_QUERIES_A_BLOCK = 512
 _SHARD_VALUES = 25_000_000
 # Up to about here, plain double precision finishes before torch has been imported.
 _PLAIN_PRODUCTS = 3e10
@@ -72,8 +72,9 @@ def top_k(queries: Floats, corpus: Floats, k: int, runtime: Runtime) -> tuple[Fl
 def pair_scores(left: Floats, right: Floats, rows: Ints, columns: Ints) -> Floats:
     """The score of each `left[row]` with its `right[column]`, as `top_k` would give it."""
     scores = np.empty(len(rows), np.float32)
-    for span in spans(len(rows), 256):
-        scores[span] = np.einsum("ij,ij->i", left[rows[span]], right[columns[span]], dtype=float)
+    for span in spans(len(rows), 512):
+        pairs = left.take(rows[span], axis=0), right.take(columns[span], axis=0)
+        scores[span] = np.vecdot(*(side.astype(float) for side in pairs))
     return scores
 
 
@@ -82,7 +83,7 @@ def search_shard(task: Task) -> Ints:
     queries, shard = np.asarray(task.queries, np.float32), np.asarray(task.shard, np.float32)
     ranks = np.full((len(queries), task.k), NOBODY)
     waiting = np.arange(len(queries))
-    for products in _ever_finer(queries, shard, task.device):
+    for products in _ever_finer(queries, shard, task.k, task.device):
         crowded = []
         for span in spans(len(waiting), _QUERIES_A_BLOCK):
             block = waiting[span]
@@ -102,10 +103,11 @@ def search_shard(task: Task) -> Ints:
 
 
 def _search(queries: Floats, corpus: Floats, k: int, device: str | None, runtime: Runtime) -> Ints:
-    work: Work = "exclusive" if device is None else "native" if device == "cpu" else "accelerator"
+    work: Work = "native" if device in (None, "cpu") else "accelerator"
     workers = runtime.workers if work == "native" else 1
     count = -(-corpus.size // min(_SHARD_VALUES, runtime.memory // (16 * workers)))
-    if len(corpus) >= 16384 * workers:
+    # Workers either share out the corpus, and each rescore k of it, or each round all of it.
+    if len(corpus) >= max(16384 * workers, len(queries) * k):
         count += -count % workers
     plan = [
         (rows, columns)
@@ -124,10 +126,10 @@ def _search(queries: Floats, corpus: Floats, k: int, device: str | None, runtime
 
 
 def _ever_finer(
-    queries: Floats, shard: Floats, device: str | None
+    queries: Floats, shard: Floats, k: int, device: str | None
 ) -> Iterator["Int8Products | Fp32Products"]:
     """Each is tried on the queries whose neighbours the one before could not tell apart."""
-    if device is None:
+    if device is None or (device == "cpu" and k > len(shard) // 48):  # too few to rule out
         return
     from .bounds import Fp32Products, Int8Products, has_int8
 
@@ -154,7 +156,9 @@ def _rescore(queries: Floats, shard: Floats, k: int, shortlist: "Shortlist") -> 
         np.bincount(rows[possible], minlength=len(queries)) > 8 * k + len(shard) // 64
     ] = True
     possible &= ~shortlist.crowded[rows]
-    return best(np.hstack([ranks, in_full(np.flatnonzero(possible))]), k)
+    ranks = best(np.hstack([ranks, in_full(np.flatnonzero(possible))]), k)
+    shortlist.crowded[scores_of(ranks[:, -1]) < shortlist.cuts] = True
+    return ranks
 
 
 def fingerprint(vectors: Floats) -> str:
