@@ -18,7 +18,7 @@ class Machine(Settings):
     )
     device: str = setting("auto", help="auto, cpu, cuda, cuda:N or mps")
     precision: Literal["auto", "fp32", "bf16"] = setting(
-        "auto", help="model arithmetic; auto is bf16 where the hardware has it"
+        "auto", help="model arithmetic; auto is the fastest that keeps the results"
     )
     memory: str = setting("2GB", help="working memory, besides models, before data spills to disk")
     workers: int | None = setting(None, help="parallel workers (default: one a core)", minimum=1)

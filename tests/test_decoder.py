@@ -3,7 +3,7 @@ import random
 import pytest
 import torch
 import transformers
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from pairsmith.core.errors import PairsmithError
@@ -199,6 +199,7 @@ def test_taking_tokens_back_gives_the_same_reply_with_a_cache_as_with_a_fresh_st
 
 
 @given(st.integers(0, 10_000))
+@example(460)
 def test_steering_lets_no_new_name_or_number_through(chat, seed):
     wishes = chat.as_reply(" the Paris river 778 was London")[:-1]
     text = steered(chat, Steering(SOURCE), seed, wishes).text

@@ -1,5 +1,6 @@
 import itertools
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
@@ -13,10 +14,11 @@ from pairsmith import PairsmithError
 from pairsmith.core.machine import Machine
 from pairsmith.core.models import kernels
 from pairsmith.core.models.checkpoint import find_checkpoint
-from pairsmith.core.models.encoder import Encoder
+from pairsmith.core.models.encoder import Encoder, unit_rows
 from pairsmith.core.models.general import GeneralNetwork
-from pairsmith.core.models.hardware import Hardware
+from pairsmith.core.models.hardware import Hardware, has_vnni
 from pairsmith.core.models.layout import encoder_layout
+from pairsmith.core.models.packed import PackedNetwork
 from pairsmith.core.models.scorer import Scorer
 from pairsmith.core.runtime import start
 
@@ -82,6 +84,23 @@ def test_bf16_keeps_cosine_to_fp32_above_0_999(tmp_path):
     with start(Machine(cache=tmp_path, precision="bf16", quiet=True)) as runtime:
         vectors = Encoder(MINILM, runtime).encode(TEXTS)
     assert 0.999 < (vectors * reference(MINILM, TEXTS)).sum(axis=1).min() < 0.9999999
+
+
+@pytest.mark.skipif(not has_vnni(), reason="8-bit products need VNNI")
+def test_eight_bits_are_used_only_where_they_keep_the_vectors(monkeypatch):
+    checkpoint = find_checkpoint(MINILM)
+    network = partial(PackedNetwork, checkpoint, encoder_layout(checkpoint, None), torch.float32)
+    exact = network()(TEXTS)
+    assert np.array_equal(network(int8=True)(TEXTS), exact)
+    monkeypatch.setattr("pairsmith.core.models.packed.LEAST_COSINE", 0.99)
+    rounded = network(int8=True)
+    assert 0.998 < (unit_rows(rounded(TEXTS)) * unit_rows(exact)).sum(axis=1).min() < 0.99999
+    assert np.array_equal(np.vstack([rounded([text]) for text in TEXTS]), rounded(TEXTS))
+
+
+def test_labse_keeps_cosine_to_fp32_above_0_999_in_the_default_arithmetic(runtime):
+    name, texts = "sentence-transformers/LaBSE", [*TEXTS, "the " * 200, "আমি বই পড়ি।", "🙂"]
+    assert (Encoder(name, runtime).encode(texts) * reference(name, texts)).sum(axis=1).min() > 0.999
 
 
 def test_a_vector_is_the_same_bits_whatever_is_encoded_with_it(tmp_path, runtime):

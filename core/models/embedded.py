@@ -38,8 +38,7 @@ class Embedded:
         )
         self.identity = {
             "replies of": checkpoint.revision,
-            "precision": hardware.precision,
-            "device": hardware.device.split(":")[0],
+            **hardware.identity,
             "decoding": _DECODING,
         }
         self._runtime = runtime

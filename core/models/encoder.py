@@ -18,6 +18,8 @@ from .runner import LazyNetwork, Network, Runner
 Role: TypeAlias = Literal["query", "document"]
 
 _PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"], None: []}
+_LEAST_INT8_WIDTH = 512
+"""In a narrower network, rounding the activations costs what the products save."""
 
 
 class Encoder:
@@ -27,13 +29,15 @@ class Encoder:
         self.checkpoint = find_checkpoint(name)
         self._runtime, self._max_length = runtime, max_length
         self._static = static_folder(self.checkpoint) is not None
-        hardware = choose_hardware(runtime.machine)
+        packs = bool(encoder_layout(self.checkpoint, max_length))
+        wide = packs and self.checkpoint.config("config.json")["hidden_size"] >= _LEAST_INT8_WIDTH
+        hardware = choose_hardware(runtime.machine, int8=wide)
         self._hardware = Hardware("cpu", "fp32") if self._static else hardware
-        self._packed = self._hardware.on_cpu and bool(encoder_layout(self.checkpoint, max_length))
+        self._packed = self._hardware.on_cpu and packs
         self._networks: dict[tuple[Role | None, str], LazyNetwork] = {}
         runtime.ledger.used(
             ModelRecord(
-                self.checkpoint.name, "encoder", self.checkpoint.revision, self._hardware.precision
+                self.checkpoint.name, "encoder", self.checkpoint.revision, self._hardware.arithmetic
             )
         )
 
@@ -64,8 +68,7 @@ class Encoder:
         network = self._networks.setdefault((role, prompt), LazyNetwork(load))
         identity = {
             "vectors of": checkpoint.revision,
-            "precision": hardware.precision,
-            "device": hardware.device.split(":")[0],
+            **hardware.identity,
             "max length": self._max_length,
             "route": [role, prompt],
         }
@@ -92,7 +95,7 @@ def _load(
     if hardware.on_cpu and (layout := encoder_layout(checkpoint, length)):
         from .packed import PackedNetwork
 
-        return PackedNetwork(checkpoint, layout, hardware.dtype)
+        return PackedNetwork(checkpoint, layout, hardware.dtype, hardware.int8)
     from .general import GeneralNetwork
 
     return GeneralNetwork(checkpoint, hardware, length, pairs=False, role=role, prompt=prompt)

@@ -1,14 +1,16 @@
 """BERT and RoBERTa on a CPU, with no padding between texts.
 
 Texts are packed end to end into tiles of a fixed number of tokens. Every matrix product then
-has one shape, and attention sees each text alone, so a text's result is the same bits whatever
+sums in one order, and attention sees each text alone, so a text's result is the same bits whatever
 it is packed with. That is what lets a resumed build equal an uninterrupted one.
 """
 
 import bisect
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
+from typing import TypeAlias
 
 import numpy as np
 import torch
@@ -19,20 +21,25 @@ from torch.nn import functional
 
 from ..arrays import Floats
 from .checkpoint import Checkpoint
-from .kernels import Linear, single_threaded
+from .int8 import LEAST_COSINE, PROBES, Int8Linear
+from .kernels import Linear, single_threaded, steady_rows
 from .layout import PackedLayout, first_position
 
 TILE = 512
+_SHORT_TILES = (128, 256, 384)
 _POOLED_ROWS = 16
+_LONG_TEXT = 64
+
+Dense: TypeAlias = Callable[[Tensor], Tensor]
 
 
 @dataclass(frozen=True)
 class Layer:
-    query_key_value: Linear
-    attention_output: Linear
+    query_key_value: Dense
+    attention_output: Dense
     attention_norm: tuple[Tensor, Tensor]
-    expand: Linear
-    contract: Linear
+    expand: Dense
+    contract: Dense
     output_norm: tuple[Tensor, Tensor]
 
 
@@ -50,7 +57,10 @@ def pack(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
 class PackedNetwork:
     """Maps texts to pooled vectors, or pairs of texts to logits."""
 
-    def __init__(self, checkpoint: Checkpoint, layout: PackedLayout, dtype: torch.dtype) -> None:
+    def __init__(
+        self, checkpoint: Checkpoint, layout: PackedLayout, dtype: torch.dtype, int8: bool = False
+    ) -> None:
+        """With `int8`, the layers run in 8 bits if that keeps the vectors of some probes."""
         config = checkpoint.config("config.json")
         weights = {
             name.removeprefix("bert.")
@@ -59,14 +69,6 @@ class PackedNetwork:
             .replace("Norm.beta", "Norm.bias"): tensor
             for name, tensor in load_file(checkpoint.folder / "model.safetensors").items()
         }
-
-        def linear(*names: str, kind: torch.dtype = dtype, rows: int = TILE) -> Linear:
-            weight, bias = ([weights[f"{n}.{part}"] for n in names] for part in ("weight", "bias"))
-            joined = torch.cat(weight) if len(names) > 1 else weight[0]
-            return Linear(joined, torch.cat(bias), kind, rows)
-
-        def norm(name: str) -> tuple[Tensor, Tensor]:
-            return weights[f"{name}.weight"].float(), weights[f"{name}.bias"].float()
 
         self._tokenizer = _tokenizer(checkpoint, layout.max_length)
         self._first_only = layout.pooling == "first"
@@ -77,18 +79,14 @@ class PackedNetwork:
         ]
         self._segments = weights["embeddings.token_type_embeddings.weight"]
         self._segmented = config["model_type"] == "bert" and len(self._segments) > 1
-        self._input_norm = norm("embeddings.LayerNorm")
-        self._layers = [
-            Layer(
-                linear(*(f"{at}.attention.self.{part}" for part in ("query", "key", "value"))),
-                linear(f"{at}.attention.output.dense"),
-                norm(f"{at}.attention.output.LayerNorm"),
-                linear(f"{at}.intermediate.dense"),
-                linear(f"{at}.output.dense"),
-                norm(f"{at}.output.LayerNorm"),
-            )
-            for at in (f"encoder.layer.{n}" for n in range(config["num_hidden_layers"]))
-        ]
+        self._input_norm = _norm(weights, "embeddings.LayerNorm")
+        floating = partial(Linear, dtype=dtype, rows=TILE)
+        self._layers = [_layer(weights, n, floating) for n in range(config["num_hidden_layers"])]
+        width, inner = config["hidden_size"], config["intermediate_size"]
+        self._shapes = (3 * width, width), (width, width), (inner, width), (width, inner)
+        self._dtype = dtype
+        # A score is more easily moved than a vector's direction, so its attention stays in fp32.
+        self._bf16_attention = dtype == torch.bfloat16 and not layout.classifier
         # What follows pooling: each layer, and whether tanh follows it.
         self._head: list[tuple[Linear, bool]] = []
         if layout.classifier:
@@ -96,12 +94,14 @@ class PackedNetwork:
             if config["model_type"] == "bert":
                 names = ["pooler.dense", "classifier"]
             for name in names:
-                layer = linear(name, kind=torch.float32, rows=_POOLED_ROWS)
+                layer = Linear(*_joined(weights, name), torch.float32, _POOLED_ROWS)
                 self._head.append((layer, name == names[0]))
         for folder, tanh in layout.dense:
             dense = load_file(checkpoint.folder / folder / "model.safetensors")
             weight, bias = dense["linear.weight"], dense.get("linear.bias")
             self._head.append((Linear(weight, bias, torch.float32, _POOLED_ROWS), tanh))
+        if int8:
+            self._quantise(weights)
 
     def __call__(self, inputs: Sequence[str] | Sequence[tuple[str, str]]) -> Floats:
         encodings = self._tokenizer.encode_batch_fast(inputs)
@@ -113,10 +113,24 @@ class PackedNetwork:
         results: Floats = outputs.numpy()[np.argsort(list(itertools.chain(*tiles)))]
         return results
 
+    def _quantise(self, weights: dict[str, Tensor]) -> None:
+        floating, expected = self._layers, torch.from_numpy(self(PROBES))
+        rounded = [_layer(weights, n, Int8Linear) for n in range(len(floating) - 1)]
+        self._layers = [*rounded, floating[-1]]
+        cosines = functional.cosine_similarity(torch.from_numpy(self(PROBES)), expected)
+        if not cosines.min() >= LEAST_COSINE:
+            self._layers = floating
+
+    def _tile_size(self, tokens: int) -> int:
+        """A tile that is far from full is cut short, where that changes no bit."""
+        size = next((size for size in _SHORT_TILES if size >= tokens), TILE)
+        steady = (steady_rows(*shape, self._dtype, TILE, (size,)) for shape in self._shapes)
+        return size if size == TILE or all(steady) else TILE
+
     def _run(self, encodings: list[Encoding]) -> Tensor:
         lengths = [len(encoding) for encoding in encodings]
         runs = [(length, len(list(same))) for length, same in itertools.groupby(lengths)]
-        ids = np.zeros((3, TILE), np.int64)
+        ids = np.zeros((3, self._tile_size(sum(lengths))), np.int64)
         ids[0, : sum(lengths)] = [token for encoding in encodings for token in encoding.ids]
         ids[1, : sum(lengths)] = [place for length in lengths for place in range(length)]
         if self._segmented:
@@ -142,12 +156,16 @@ class PackedNetwork:
         return rows
 
     def _attend(self, projected: Tensor, runs: list[tuple[int, int]]) -> Tensor:
-        projected = projected.view(TILE, 3, self._heads, -1)
-        attended = projected.new_zeros(TILE, *projected.shape[2:])
+        projected = projected.unflatten(1, (3, self._heads, -1))
+        attended = torch.zeros_like(projected[:, 0])
         for texts, out in zip(_by_length(projected, runs), _by_length(attended, runs), strict=True):
-            query, key, value = texts.permute(2, 0, 3, 1, 4)
+            if self._bf16_attention and texts.shape[1] > _LONG_TEXT:
+                for text, rows in zip(texts, out, strict=True):
+                    rows.copy_(_attend_in_bf16(text))
+                continue
+            query, key, value = texts.float().permute(2, 0, 3, 1, 4)
             out.copy_(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2))
-        return attended.view(TILE, -1)
+        return attended.flatten(1)
 
     def _feed_forward(self, layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
         states = self._normalise(
@@ -158,6 +176,37 @@ class PackedNetwork:
 
     def _normalise(self, states: Tensor, norm: tuple[Tensor, Tensor]) -> Tensor:
         return functional.layer_norm(states, states.shape[1:], *norm, self._epsilon)
+
+
+def _layer(weights: dict[str, Tensor], number: int, make: Callable[..., Dense]) -> Layer:
+    def dense(*names: str) -> Dense:
+        return make(*_joined(weights, *(f"encoder.layer.{number}.{name}" for name in names)))
+
+    return Layer(
+        dense("attention.self.query", "attention.self.key", "attention.self.value"),
+        dense("attention.output.dense"),
+        _norm(weights, f"encoder.layer.{number}.attention.output.LayerNorm"),
+        dense("intermediate.dense"),
+        dense("output.dense"),
+        _norm(weights, f"encoder.layer.{number}.output.LayerNorm"),
+    )
+
+
+def _joined(weights: dict[str, Tensor], *names: str) -> tuple[Tensor, Tensor]:
+    """The weight and bias of one layer that gives these layers' outputs side by side."""
+    weight, bias = ([weights[f"{name}.{part}"] for name in names] for part in ("weight", "bias"))
+    return torch.cat(weight) if len(names) > 1 else weight[0], torch.cat(bias)
+
+
+def _norm(weights: dict[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
+    return weights[f"{name}.weight"].float(), weights[f"{name}.bias"].float()
+
+
+def _attend_in_bf16(text: Tensor) -> Tensor:
+    """For a long text, two plain products beat the fused kernel, which cannot use bf16's speed."""
+    query, key, value = text.permute(1, 2, 0, 3).bfloat16().contiguous()
+    scores = torch.bmm(query * query.shape[-1] ** -0.5, key.transpose(1, 2))
+    return torch.bmm(torch.softmax(scores, -1, out=scores), value).transpose(0, 1)
 
 
 def _by_length(tokens: Tensor, runs: list[tuple[int, int]]) -> Iterator[Tensor]:

@@ -35,12 +35,7 @@ class Scorer:
         )
         self._squashed = activation.endswith("Sigmoid")
         hardware = choose_hardware(runtime.machine)
-        identity = {
-            "logits of": checkpoint.revision,
-            "precision": hardware.precision,
-            "device": hardware.device.split(":")[0],
-            "max length": max_length,
-        }
+        identity = {"logits of": checkpoint.revision, "max length": max_length, **hardware.identity}
         packed = hardware.on_cpu and scorer_layout(checkpoint, max_length)
         self._runner = Runner(
             runtime,

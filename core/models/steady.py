@@ -1,8 +1,7 @@
 """A dense layer whose result for a row is the same bits, whatever rows come with it.
 
-A matrix library may sum in another order for another number of rows. One fixed number would
-waste most of a step once few replies are left, so each shape is tried at several, and only
-those that give the same bits are used.
+One fixed number of rows would waste most of a step once few replies are left, so each shape is
+tried at several, and only those that give the same bits are used.
 """
 
 from functools import cache
@@ -11,7 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from .kernels import Linear
+from .kernels import Linear, steady_rows
 
 _TILE = 64
 _ROWS = (4, 8, 16, 24, 32, 40, 48, 56, _TILE, 96, 128, 192, 256)
@@ -27,7 +26,7 @@ class SteadyLinear(nn.Module):
             [None] * len(weights) if layer.bias is None else layer.bias.detach().split(_OUTPUTS)
         )
         self._blocks = [
-            (Linear(weight, bias, dtype, _TILE), _steady_rows(*weight.shape, dtype))
+            (Linear(weight, bias, dtype, _TILE), steady_rows(*weight.shape, dtype, _TILE, _ROWS))
             for weight, bias in zip(weights, biases, strict=True)
         ]
 
@@ -60,20 +59,3 @@ def _tiles(count: int, sizes: tuple[int, ...]) -> tuple[tuple[int, int], ...]:
         tiles.append((start, size))
         start += size
     return tuple(tiles)
-
-
-@cache
-def _steady_rows(outputs: int, inputs: int, dtype: torch.dtype) -> tuple[int, ...]:
-    # The products cancel in pairs, so all that is left of each sum is its rounding.
-    draws = torch.Generator().manual_seed(0)
-    weight = torch.randn(outputs, inputs // 2, generator=draws).repeat(1, 2)
-    row = torch.randn(1, inputs // 2, generator=draws)
-    weight, row = (
-        functional.pad(half, (0, inputs % 2)).to(dtype)
-        for half in (weight, torch.cat([row, -row], 1))
-    )
-    linear = Linear(weight, None, dtype, _TILE)
-    expected = linear(row.repeat(_TILE, 1))[0]
-    return tuple(
-        size for size in _ROWS if size == _TILE or (linear(row.repeat(size, 1)) == expected).all()
-    )

@@ -167,7 +167,9 @@ class Guide:
 
 
 def _is_fact(word: str, before: str) -> bool:
-    return word.isdigit() or (word[:1].isupper() and not _SENTENCE_START.search(before[-8:]))
+    if word[:1].isupper():
+        return not _SENTENCE_START.search(before, max(len(before) - 8, 0))
+    return word.isdigit()
 
 
 def _continues(stem: str, piece: str) -> bool:
