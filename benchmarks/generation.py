@@ -91,10 +91,11 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--lm", default=DEFAULT_LM)
     parser.add_argument("--references", type=int, default=128, help="four variants each")
-    parser.add_argument("--single", type=int, default=8, help="variants to write one at a time")
+    parser.add_argument("--single", type=int, default=16, help="variants to write one at a time")
     parser.add_argument("--batch", type=int, default=32, help="variants to write in one batch")
     parser.add_argument("--llama-server", metavar="PROGRAM", help="also time llama.cpp, in f16")
     parser.add_argument("--llama-slots", type=int, default=8)
+    parser.add_argument("--llama-calls", type=int, default=128)
     given = parser.parse_args()
     settings, peers = Rewriting(lm=given.lm), {}
     with tempfile.TemporaryDirectory() as cache, start(Machine(cache=cache, quiet=True)) as runtime:
@@ -121,10 +122,10 @@ def main():
                     lm="llama", api_base=url, concurrency=given.llama_slots, timeout=900
                 )
                 # By kind, so that each slot can keep the prompt that it has computed.
-                ordered = sorted(calls, key=lambda call: call.system)
+                ordered = sorted(some(given.llama_calls), key=lambda call: call.system)
                 with served.language_model(runtime) as model:
                     peers["llama.cpp"] = timed(
-                        "llama.cpp", len(calls), lambda: answered(model, ordered)
+                        "llama.cpp", len(ordered), lambda: answered(model, ordered)
                     )
     for name, rate in peers.items():
         print(f"{ours / rate:.1f}x {name}")

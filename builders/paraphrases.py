@@ -30,8 +30,8 @@ class Paraphrases(Rewriting, Reading, Builder):
         positional=True,
     )
     shortlister: str = setting(
-        "cross-encoder/stsb-distilroberta-base",
-        help="small cross-encoder that shortlists negatives for the scorer",
+        "cross-encoder/stsb-roberta-base",
+        help="smaller cross-encoder that shortlists negatives for the scorer",
         place="model",
     )
     encoder: str = setting(

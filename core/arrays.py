@@ -68,6 +68,16 @@ def among(keys: Keys, ordered: Keys) -> Mask:
     return found
 
 
+def few_true(values: Mask | NDArray[np.uint8]) -> Ints:
+    """`flatnonzero` for where nearly all is zero: it passes over eight places at a time."""
+    flat = values.reshape(-1)
+    whole = len(flat) // 8 * 8
+    words = flat[:whole].view(np.uint64)
+    used = np.flatnonzero(words != 0)
+    places = np.flatnonzero(words[used].view(np.uint8) != 0)
+    return np.append(used[places >> 3] << 3 | places & 7, whole + np.flatnonzero(flat[whole:]))
+
+
 def mapped_vectors(rows: int, width: int, folder: Path) -> Floats:
     """A zeroed matrix backed by a nameless file, which goes when the matrix does."""
     with tempfile.TemporaryFile(dir=folder) as file:

@@ -15,6 +15,8 @@ def start_lean() -> None:
     # Importing large libraries, and leaving, set off many collections that free nothing.
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
+    # Once it has freed a block this large, glibc reuses smaller ones instead of mapping each anew.
+    bytes(30 << 20)
     import pyarrow as pa
 
     # On first use pyarrow imports pandas, only to ask whether a list is a Series. Refused once,

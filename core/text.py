@@ -5,16 +5,16 @@ equivalent Unicode spellings make no difference. Everything else does: accents, 
 digits, and symbols such as those in "C++" and "-1.5". Keys are only compared, never published.
 """
 
-import itertools
 import re
 import unicodedata
 from functools import cache
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest
 
-from .arrays import Ints, Keys, Texts, spans, strings
+from .arrays import Ints, Keys, Texts, few_true, spans, strings
 
 _FOLDED = {
     **dict.fromkeys("\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufeff", ""),
@@ -40,6 +40,7 @@ _FOLDABLE = re.compile(f"[{''.join(_FOLDED)}]")
 _COMBINING_LETTER = re.compile("[\u1160-\u11ff\u200d\U00016d67]")
 _BLOCK_BYTES = 1 << 20
 _CLOSING = b" .!?"
+_CLOSES = np.isin(np.arange(256), list(_CLOSING))
 _SPACES = re.compile(rb"  +")
 _ASCII_FOLD = bytes.maketrans(
     b"ABCDEFGHIJKLMNOPQRSTUVWXYZ\t\n\r\v\f", b"abcdefghijklmnopqrstuvwxyz     "
@@ -97,18 +98,33 @@ def _block_keys(texts: pa.Array) -> Keys:
     bounds = np.frombuffer(offsets, np.int64, len(texts) + 1)
     content, bounds, marked = _fold_characters(memoryview(buffer)[: bounds[-1]], bounds)
     spaces = np.frombuffer(content, np.uint8) == ord(" ")
-    extra = np.flatnonzero(spaces[1:] & spaces[:-1])
+    extra = few_true(spaces[1:] & spaces[:-1])
     content, bounds = _spliced(memoryview(content), bounds, extra, extra + 1, [b""] * len(extra))
-    forms = (content[start:end].strip() for start, end in itertools.pairwise(bounds.tolist()))
-    keys = np.array([xxh3_64_intdigest(f.rstrip(_CLOSING) or f) for f in forms], np.uint64)
+    starts, ends, odd = _trimmed(np.frombuffer(content or b" ", np.uint8), bounds)
+    forms = map(memoryview(content).__getitem__, map(slice, starts.tolist(), ends.tolist()))
+    keys = np.fromiter(map(xxh3_64_intdigest, forms), np.uint64, len(texts))
+    marked = np.union1d(marked, odd)
     keys[marked] = list(map(text_key, texts.take(marked).to_pylist()))
     return keys
+
+
+def _trimmed(codes: NDArray[np.uint8], bounds: Ints) -> tuple[Ints, Ints, Ints]:
+    """Each text's span without a leading space and closing signs, and the texts left undone."""
+    starts, ends = (
+        bounds[:-1] + (codes.take(bounds[:-1], mode="clip") == ord(" ")),
+        bounds[1:].copy(),
+    )
+    closing = np.arange(len(ends))
+    for _ in range(5):
+        closing = closing[_CLOSES[codes[ends[closing] - 1]] & (ends[closing] > starts[closing])]
+        ends[closing] -= 1
+    return starts, ends, np.append(closing, np.flatnonzero(ends <= starts))
 
 
 def _fold_characters(content: memoryview, bounds: Ints) -> tuple[bytes, Ints, Ints]:
     """Fold all but printable ASCII. Returns the bytes, their bounds, and the texts left undone."""
     codes = np.frombuffer(content, np.uint8)
-    unusual = np.flatnonzero(codes.view(np.int8) < 32)
+    unusual = few_true(codes.view(np.int8) < 32)
     starts = unusual[codes[unusual] >> 6 != 0b10]
     points = np.frombuffer(codes[unusual].tobytes().decode().encode("utf-32-le"), "<u4")
     points, which = np.unique(points, return_inverse=True)

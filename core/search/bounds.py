@@ -6,9 +6,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 
-from ..arrays import Floats, Ints, Mask, spans
+from ..arrays import Floats, Ints, Mask, few_true, spans
 from ..models.hardware import cpu_flags, has_vnni
 from ..models.kernels import Int8Weights, single_threaded
 
@@ -87,7 +86,7 @@ class Int8Products:
             step = max(float((biases[0] + widest - floors).max()), float(widest.max()) / 8) / 250
             lifts = torch.from_numpy(biases[0] + bounds - floors + 0.6 * step)
             levels = weights.times(tile.codes, tile.step, 128, lifts, step + 1e-30).numpy().ravel()
-            hits = _few_nonzero(levels)
+            hits = few_true(levels)
             columns, rows = np.divmod(hits, len(floors))
             uppers = floors[rows] + levels[hits] * np.float32(step) + (biases - biases[0])[columns]
             slacks = (1 + _LIKELY_ERROR) * bounds + rounding + step
@@ -136,7 +135,7 @@ class Fp32Products:
 
         def scan(span: slice, floors: Floats) -> Hits:
             uppers = (asked @ corpus[span].T).numpy() + bound
-            hits = _few_nonzero(uppers >= floors[:, None])
+            hits = few_true(uppers >= floors[:, None])
             rows, columns = np.divmod(hits, uppers.shape[1])
             uppers = uppers.ravel()[hits]
             return Hits(rows, columns + span.start, uppers, uppers - 2 * bound)
@@ -180,17 +179,6 @@ def _sieve(scan: Scan, first: Floats, k: int, proven: Floats, size: int) -> Shor
     kept = np.flatnonzero(uppers >= floors[rows])
     cuts = np.where(floors > proven, floors, np.float32(-np.inf))
     return Shortlist(rows[kept], columns[kept], uppers[kept], np.isposinf(floors), cuts)
-
-
-def _few_nonzero(values: NDArray[np.uint8] | Mask) -> Ints:
-    """`flatnonzero`, passing over eight places at a time."""
-    if values.size % 8:
-        return np.flatnonzero(values)
-    words = values.reshape(-1).view(np.uint64)
-    used = np.flatnonzero(words != 0)
-    places = np.flatnonzero(words[used].view(np.uint8) != 0)
-    found: Ints = used[places >> 3] << 3 | places & 7
-    return found
 
 
 def _longest(vectors: Floats) -> float:

@@ -10,7 +10,7 @@ import numpy as np
 import orjson
 import pyarrow as pa
 
-from ..arrays import spans
+from ..arrays import few_true, spans
 from ..errors import PairsmithError
 from .batch import Batch
 from .blocks import line_blocks
@@ -41,7 +41,7 @@ def _regular_lines(file: SourceFile, known: dict[str, None]) -> Generator[Batch,
     with file.text() as stream:
         while block := stream.buffer.read(BATCH_BYTES) + stream.buffer.readline(RECORD_BYTES):
             codes = np.frombuffer(block, np.uint8)
-            starts = np.append(0, np.flatnonzero(codes[:-1] == ord("\n")) + 1)
+            starts = np.append(0, few_true(codes[:-1] == ord("\n")) + 1)
             if len(block) > RECORD_BYTES or (codes[starts] != ord("{")).any():
                 return done
             try:

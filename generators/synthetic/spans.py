@@ -11,7 +11,9 @@ from ...core.models.scorer import Scorer
 from ...core.runtime import Runtime
 from .references import Reference
 
-_NEAR = 0.035
+_ENCODER_SHARE = 0.25
+_HOPE = 0.024
+"""A run whose guess is this far below the best score still beats it one time in three."""
 
 
 class Negative(NamedTuple):
@@ -24,7 +26,7 @@ class Negative(NamedTuple):
 
 
 class Shortlister:
-    """Two small models, whose mean guesses the scorer's choice better than either does."""
+    """Two small models, which together guess the scorer's choice better than either does."""
 
     def __init__(self, cross_encoder: str, encoder: str, runtime: Runtime) -> None:
         self._cross_encoder, self._encoder = (
@@ -32,33 +34,49 @@ class Shortlister:
             Encoder(encoder, runtime),
         )
 
-    def shortlists(
-        self, references: Sequence[Reference], runs: Sequence[list[str]]
-    ) -> list[list[str]]:
-        """The runs whose guess is near the best one's, and at most a third of them."""
+    def guesses(self, references: Sequence[Reference], runs: Sequence[list[str]]) -> list[Floats]:
+        """For each run, the score to expect. A reference with only one run gets none."""
         open_runs = [texts if len(texts) > 1 else [] for texts in runs]
         firsts, seconds = _pairs(references, open_runs)
         vectors = self._encoder.encode([*firsts, *seconds])
         cosines = np.einsum("ij,ij->i", vectors[: len(firsts)], vectors[len(firsts) :])
-        guesses = _regroup((self._cross_encoder.score(firsts, seconds) + cosines) / 2, open_runs)
-        shortlists = []
-        for texts, row in zip(runs, guesses, strict=True):
-            best = np.argsort(-row, kind="stable")[: -(-len(texts) // 3)]
-            shortlists.append([texts[at] for at in best if row[at] >= row.max() - _NEAR] or texts)
-        return shortlists
+        scores = self._cross_encoder.score(firsts, seconds)
+        return _regroup(scores + _ENCODER_SHARE * (cosines - scores), open_runs)
 
 
 def choose_negatives(
     references: Sequence[Reference], scorer: Scorer, shortlister: Shortlister | None
 ) -> list[Negative]:
-    """With no `shortlister`, the scorer sees every run."""
+    """With no `shortlister`, the scorer sees every run. Else it sees them from the best guess
+    down, for as long as the next may beat those before it."""
     runs = [[each.of(run) for run in each.others] for each in references]
-    shortlists = shortlister.shortlists(references, runs) if shortlister else runs
-    scores = _regroup(scorer.score(*_pairs(references, shortlists)), shortlists)
+    asked, guesses = runs, [np.empty(0, np.float32)] * len(runs)
+    if shortlister:
+        for at, row in enumerate(shortlister.guesses(references, runs)):
+            if len(row):
+                order = np.argsort(-row, kind="stable")
+                runs[at], guesses[at] = [runs[at][place] for place in order], row[order]
+        asked = [texts[:1] for texts in runs]
+    scores = [np.empty(0, np.float32)] * len(runs)
+    while any(asked):
+        new = _regroup(scorer.score(*_pairs(references, asked)), asked)
+        scores = list(map(np.append, scores, new))
+        asked = [
+            texts[len(known) :][:1] if _may_improve(known, guessed) else []
+            for texts, known, guessed in zip(runs, scores, guesses, strict=True)
+        ]
     return [
-        Negative(texts[row.argmax()], float(row.max()), len(every), len(texts))
-        for every, texts, row in zip(runs, shortlists, scores, strict=True)
+        Negative(texts[row.argmax()], float(row.max()), len(texts), len(row))
+        for texts, row in zip(runs, scores, strict=True)
     ]
+
+
+def _may_improve(scores: Floats, guesses: Floats) -> bool:
+    """About half of a guess's error is shared by its reference's other guesses."""
+    if (seen := len(scores)) >= len(guesses):
+        return False
+    shared = (scores - guesses[:seen]).sum() / (seen + 1)
+    return bool(guesses[seen] + shared + _HOPE > scores.max())
 
 
 def _pairs(

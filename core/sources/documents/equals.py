@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from ...arrays import Mask
+from ...arrays import Mask, few_true
 from .lines import DEEPEST, OTHER, START, UNSURE, Lines
 
 
@@ -15,7 +15,7 @@ def parse_equals(texts: Mapping[int, bytes]) -> Lines:
     """The lines of each numbered document. Headings keep their marks."""
     content = b"\n".join([b"", *texts.values(), b""])
     openings = np.cumsum([0, *(len(text) + 1 for text in texts.values())])[:-1] + 1
-    starts = np.flatnonzero(np.frombuffer(content, np.uint8)[:-1] == ord("\n")) + 1
+    starts = few_true(np.frombuffer(content, np.uint8)[:-1] == ord("\n")) + 1
     broken, spilled = _formulas(raw := _cut(content, starts), np.isin(starts, openings))
     # Without a start of its own, a line is a tail of the one before, so nothing need be copied.
     kept = broken | (~spilled & (np.asarray(pc.binary_length(raw)) > 1))

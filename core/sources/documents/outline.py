@@ -33,7 +33,7 @@ def outline(lines: Lines, depth: int, counted: Stage) -> Outline:
     headings = pc.if_else(levels > START, pc.utf8_trim(lines.texts.filter(opens), "= \t"), "")
     prose = find_prose(lines)
     has_prose = np.bincount(part[prose], minlength=len(levels)) > 0
-    named = _named_lists(headings.to_pylist(), levels, documents, has_prose)
+    named = _named_lists(headings, levels, documents, has_prose)
 
     listed, nesting = np.zeros(len(levels), np.bool_), np.zeros(len(levels), np.int64)
     for level in range(1, DEEPEST + 1):
@@ -61,9 +61,10 @@ def _without_titles(levels: Ints, documents: Ints) -> Ints:
     return np.where((levels == 1) & alone & (np.roll(levels, 1) == START), START, levels)
 
 
-def _named_lists(headings: list[str], levels: Ints, documents: Ints, has_prose: Mask) -> Mask:
+def _named_lists(headings: pa.Array, levels: Ints, documents: Ints, has_prose: Mask) -> Mask:
     """Which headings stand over references or links. "Notes" does only at a document's end."""
-    maybe = np.fromiter(map(heads_list, headings), np.bool_, len(headings))
+    coded = headings.dictionary_encode()
+    maybe = np.fromiter(map(heads_list, coded.dictionary.to_pylist()), np.bool_)[coded.indices]
     _, own = np.unique(documents, return_inverse=True)
     top, last = np.full(len(levels), DEEPEST), np.zeros(len(levels), np.int64)
     np.minimum.at(top, own[levels > START], levels[levels > START])
@@ -72,5 +73,5 @@ def _named_lists(headings: list[str], levels: Ints, documents: Ints, has_prose: 
     np.maximum.at(last, own[body], body)
     named: Mask = maybe & outermost & (np.arange(len(levels)) > last[own])
     for at in np.flatnonzero(maybe & ~named):
-        named[at] = never_heads_prose(headings[at])
+        named[at] = never_heads_prose(headings[at].as_py())
     return named

@@ -17,7 +17,8 @@ if TYPE_CHECKING:
 
 R = TypeVar("R")
 _Task = tuple[list[Record], Ledger]
-_TASK_BYTES = 2_000_000
+_TASK_BYTES = 2_000_000, 6_000_000
+"""The first few tasks are small, so that a small input too is shared out."""
 _TASK_RECORDS = 2000
 
 
@@ -66,14 +67,15 @@ def _as_they_are(documents: Documents, _: Ledger) -> Documents:
 def _tasks(records: Iterable[Record], read: Stage) -> Iterator[_Task]:
     """Counts travel with their task, so that they do not depend on how far the engine is ahead."""
     batch: list[Record] = []
-    size = 0
+    size = made = 0
     for record in itertools.chain(records, [None]):
         if record is not None:
             batch.append(record)
             size += len(record.content)
-        if record is None or size >= _TASK_BYTES or len(batch) >= _TASK_RECORDS:
+        if record is None or size >= _TASK_BYTES[made >= 8] or len(batch) >= _TASK_RECORDS:
             yield batch, Ledger([Stage(read.name, read.unit, read.seen, read.dropped)])
             batch, size, read.seen, read.dropped = [], 0, 0, {}
+            made += 1
 
 
 def _work(
