@@ -9,6 +9,7 @@ from contextlib import contextmanager, suppress
 
 from safetensors.torch import load_file
 
+from pairsmith.core.engine import cores
 from pairsmith.core.models.checkpoint import find_checkpoint
 
 
@@ -20,6 +21,8 @@ def llama_server(program, name, slots):
         port = probe.getsockname()[1]
         probe.close()
         options = f"--port {port} --host 127.0.0.1 --parallel {slots} --ctx-size {slots * 768}"
+        # From 32 rows it hands products to a BLAS, if it has one, which is many times slower here.
+        options += f" --threads {cores()} --ubatch-size 31"
         command = [program, "--model", f"{folder}/model.gguf", *options.split()]
         with subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL

@@ -67,9 +67,7 @@ def near_identity(splits: Sequence[Pairs], runtime: Runtime) -> Keys:
     groups[order] = fetched_near_groups(
         lambda at: pool.fetch(stored[at]), pool.lengths[stored], runtime, sides[order]
     )
-    chosen = np.empty(len(keys), np.uint64)
-    chosen[groups] = keys
-    return chosen[groups][number]
+    return keys[order][groups][number]
 
 
 def is_subset(part: Pairs, whole: Pairs) -> bool:

@@ -149,7 +149,9 @@ def _length_shortcut(splits: Sequence[Pairs], shown: int) -> Iterator[Finding]:
         biases = filter(None, (length_bias(*lengths, pairs.labels == level) for level in levels))
         bias = max(biases, key=lambda bias: bias.auc - bias.noise, default=None)
         if bias and bias.auc - bias.noise >= LENGTH_NOTE:
-            severity: Severity = "fault" if bias.auc >= LENGTH_FAULT else "note"
+            # A paraphrase or translation is about as long as its anchor by nature.
+            telling = bias.one_sided if pairs.kind == "tuples" else bias.auc
+            severity: Severity = "fault" if telling >= LENGTH_FAULT else "note"
             message = f"The label can be told from {bias.predictor}: AUC {bias.auc:.2f}."
             each = first_of_each(pairs.labels, np.ones(len(pairs), np.bool_))
             examples = tuple(example(pairs, at) for at in each[:shown])

@@ -43,7 +43,7 @@ class _Sketches:
 
 
 def near_groups(texts: Texts, runtime: Runtime) -> Ints:
-    """A number for each text, the same for texts that a chain of near-duplicates joins."""
+    """For each text, the position of the first that a chain of near-duplicates joins it to."""
     lengths = np.fromiter(map(len, strings(texts)), np.int64, len(texts))
     return fetched_near_groups(partial(take, texts), lengths, runtime)
 
@@ -79,7 +79,8 @@ def fetched_near_groups(
                 graph = coo_array((near[near], ends), shape=(count, count))
                 groups = connected_components(graph, directed=False)[1][groups].astype(np.int64)
             progress.advance()
-    return groups
+    _, firsts, numbers = np.unique(groups, return_index=True, return_inverse=True)
+    return firsts[numbers]
 
 
 def _tasks(lengths: Ints) -> list[Ints]:

@@ -110,11 +110,8 @@ def _block_keys(texts: pa.Array) -> Keys:
 
 def _trimmed(codes: NDArray[np.uint8], bounds: Ints) -> tuple[Ints, Ints, Ints]:
     """Each text's span without a leading space and closing signs, and the texts left undone."""
-    starts, ends = (
-        bounds[:-1] + (codes.take(bounds[:-1], mode="clip") == ord(" ")),
-        bounds[1:].copy(),
-    )
-    closing = np.arange(len(ends))
+    starts = bounds[:-1] + (codes.take(bounds[:-1], mode="clip") == ord(" "))
+    ends, closing = bounds[1:].copy(), np.arange(len(starts))
     for _ in range(5):
         closing = closing[_CLOSES[codes[ends[closing] - 1]] & (ends[closing] > starts[closing])]
         ends[closing] -= 1

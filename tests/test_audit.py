@@ -169,6 +169,23 @@ def test_a_planted_fault_is_found_and_nothing_else(tmp_path, make, plant):
     assert report.clean == (not expected)
 
 
+@pytest.mark.parametrize(("odd", "severity"), [((1, 1), "fault"), ((1, -1), "note")])
+def test_negatives_that_are_all_longer_are_a_fault_and_those_of_another_length_a_note(
+    tmp_path, odd, severity
+):
+    draw = random.Random(2)
+    rows = [
+        {
+            "anchor": sentence(draw)[:60],
+            "positive": sentence(draw)[:60],
+            "negative": (sentence(draw) * 2)[: 60 + 30 * odd[n % 2]],
+        }
+        for n in range(200)
+    ]
+    (found,) = audit(save({"train": rows}, tmp_path)).findings
+    assert (found.check, found.severity) == ("length-shortcut", severity)
+
+
 def test_the_command_gates_and_shows_the_rows_as_plain_text(tmp_path, capsys):
     splits = labelled()
     assert main(["audit", str(save(splits, tmp_path / "data"))]) == 0

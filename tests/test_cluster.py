@@ -1,5 +1,6 @@
 import json
 import os
+import random
 import subprocess
 import sys
 import time
@@ -12,6 +13,7 @@ from interruptions import SAMPLE
 from toy import Toy, contents
 
 import pairsmith
+from benchmarks.static_model import static_model
 from pairsmith.core.dataset import remote
 
 
@@ -65,6 +67,29 @@ def test_someones_files_on_s3_are_refused(s3):
     s3.pipe("bucket/theirs/README.md", b"mine")
     with pytest.raises(pairsmith.PairsmithError, match="did not write"):
         pairsmith.build(Toy(), "s3://bucket/theirs")
+
+
+def test_ray_indexes_and_generates_as_the_local_engine_does(tmp_path):
+    static_model(64).save(encoder := str(tmp_path / "static"), create_model_card=False)
+    words = (SAMPLE / "bitext/en.txt").read_text().lower().replace(".", "").split()
+    draw = random.Random(0)
+    sentences = [draw.sample(words, 12) for _ in range(1500)]
+    for code, kept in (("en", 12), ("de", 7)):
+        (tmp_path / code).write_text("\n".join(" ".join(each[:kept]) for each in sentences))
+    builds = {
+        "bitext": f"bitext en={tmp_path}/en de={tmp_path}/de --encoder {encoder} "
+        "--index compressed --threshold 0.7 --no-check-language",
+        "queries": f"triplets {SAMPLE}/sections --limit 1 --generate-queries 1 --attempts 1 "
+        "--lm HuggingFaceTB/SmolLM2-135M-Instruct --retrievers bm25 --negatives 1 --round-trip 20",
+    }
+    with ray_cluster({}) as (environment, _):
+        for name, flags in builds.items():
+            for engine in ("local", "ray"):
+                out = tmp_path / engine / name
+                machine = ["--engine", engine, "--cache", tmp_path / engine / "cache", "--out", out]
+                command = [sys.executable, "-m", "pairsmith", "build", *flags.split(), *machine]
+                subprocess.run(command, check=True, env=environment, timeout=240)
+            assert contents(out) == contents(tmp_path / "local" / name)
 
 
 def test_ray_on_s3_gives_the_local_bytes_also_when_a_worker_node_dies(s3, tmp_path):

@@ -1,6 +1,7 @@
 import difflib
 import re
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -126,6 +127,24 @@ def test_variants_are_chosen_by_the_documented_weights(target, scores):
     ]
 
 
+def test_a_further_run_is_scored_only_while_it_may_win():
+    passage = "ref a b c d"
+    run, *others = (
+        Run(n, n, at, at + len(word))
+        for n, (at, word) in enumerate(zip((0, 4, 6, 8, 10), passage.split(), strict=True))
+    )
+    guesses = SimpleNamespace(guesses=lambda *_: [np.array([0.5, 0.6, 0.1, 0.45], np.float32)])
+
+    def chosen(**true):
+        scorer = SimpleNamespace(score=lambda _, texts: np.array([true[text] for text in texts]))
+        reference = Reference("1", 1, passage, run, tuple(others))
+        (negative,) = choose_negatives([reference], scorer, guesses)
+        return negative.text, negative.scored
+
+    assert chosen(b=0.6) == ("b", 1)
+    assert chosen(b=0.3, a=0.55) == ("a", 2)
+
+
 def test_the_shortlist_finds_the_negative_that_scoring_every_run_does(judge, runtime):
     from sentence_transformers import CrossEncoder
 
@@ -141,7 +160,7 @@ def test_the_shortlist_finds_the_negative_that_scoring_every_run_does(judge, run
     quick = choose_negatives(references, judge.scorer, shortlister)
     for chosen, misses in ((exhaustive, 1), (quick, 2)):
         assert sum(each.text != text for each, text in zip(chosen, best, strict=True)) <= misses
-    assert all(each.scored <= (each.runs + 2) // 3 for each in quick)
+    assert sum(each.scored for each in quick) < sum(each.runs for each in quick)
     assert choose_negatives([], judge.scorer, shortlister) == []
 
 

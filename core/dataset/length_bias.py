@@ -22,6 +22,8 @@ class LengthBias:
     noise: float
     """How far above 0.5 the AUC may lie by chance on this many rows: three standard errors."""
     rows: int
+    one_sided: float
+    """The best AUC without asking whether the two lengths are alike."""
 
 
 def length_bias(first: NDArray[Any], second: NDArray[Any], positive: Mask) -> LengthBias | None:
@@ -39,13 +41,16 @@ def length_bias(first: NDArray[Any], second: NDArray[Any], positive: Mask) -> Le
         "length of the shorter text": np.minimum(left, right),
         "length of the longer text": np.maximum(left, right),
         "which text is longer": left - right,
-        "difference in length": np.abs(left - right),
     }
+    one_sided = list(measures)
+    measures["difference in length"] = np.abs(left - right)
     scores = {name: 0.5 + abs(_auc(values, positive) - 0.5) for name, values in measures.items()}
     scores["both lengths together"] = _auc(_learned(left + right, left - right, positive), positive)
     best = max(scores, key=scores.__getitem__)
     noise = 3 * ((ones + zeros + 1) / (12 * ones * zeros)) ** 0.5
-    return LengthBias(scores[best], best, noise, len(positive))
+    return LengthBias(
+        scores[best], best, noise, len(positive), max(map(scores.__getitem__, one_sided))
+    )
 
 
 class LengthSample:

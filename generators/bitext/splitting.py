@@ -54,9 +54,8 @@ def split_texts(
 
 def _near_duplicates(corpus: Corpus, rows: Ints, runtime: Runtime) -> tuple[Keys, Keys]:
     """The keys of sentences that resemble an earlier one, and of the earliest such."""
-    groups = fetched_near_groups(
+    firsts = fetched_near_groups(
         lambda at: take(corpus.texts, rows[at]), corpus.lengths[rows], runtime
     )
-    _, first, group_of = np.unique(groups, return_index=True, return_inverse=True)
-    later = rows != rows[first[group_of]]
-    return corpus.keys[rows[later]], corpus.keys[rows[first[group_of]][later]]
+    later = firsts != np.arange(len(rows))
+    return corpus.keys[rows[later]], corpus.keys[rows[firsts[later]]]

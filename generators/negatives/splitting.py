@@ -153,6 +153,5 @@ def _near_links(
         ],
         runtime,
     )
-    _, leaders, group = np.unique(near_groups(texts, runtime), True, True)
     keys = np.r_[asked, offered]
-    return keys, keys[leaders[group]]
+    return keys, keys[near_groups(texts, runtime)]
