@@ -6,14 +6,15 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.arrays import Floats
-from ...core.models.encoder import Encoder
+from ...core.models.encoder import Encoder, unit_rows
 from ...core.models.scorer import Scorer
 from ...core.runtime import Runtime
-from .references import Reference
+from .references import PASSAGE_SENTENCES, Reference, Run
 
 _ENCODER_SHARE = 0.25
-_HOPE = 0.024
-"""A run whose guess is this far below the best score still beats it one time in three."""
+_ERROR, _OWN_PART = 0.04, 0.6
+_WIDEST_GAP = 0.8
+"""In standard deviations below the best score. Such a run beats it one time in five."""
 
 
 class Negative(NamedTuple):
@@ -47,36 +48,48 @@ class Shortlister:
 def choose_negatives(
     references: Sequence[Reference], scorer: Scorer, shortlister: Shortlister | None
 ) -> list[Negative]:
-    """With no `shortlister`, the scorer sees every run. Else it sees them from the best guess
-    down, for as long as the next may beat those before it."""
+    """With no `shortlister`, the scorer sees every run. Else it sees one run a round, the likeliest
+    to beat those before it, for as long as that is likely enough."""
     runs = [[each.of(run) for run in each.others] for each in references]
-    asked, guesses = runs, [np.empty(0, np.float32)] * len(runs)
+    scores = [np.full(len(texts), -np.inf, np.float32) for texts in runs]
+    asked, beliefs = [list(range(len(texts))) for texts in runs], {}
     if shortlister:
-        for at, row in enumerate(shortlister.guesses(references, runs)):
-            if len(row):
-                order = np.argsort(-row, kind="stable")
-                runs[at], guesses[at] = [runs[at][place] for place in order], row[order]
-        asked = [texts[:1] for texts in runs]
-    scores = [np.empty(0, np.float32)] * len(runs)
+        for at, guesses in enumerate(shortlister.guesses(references, runs)):
+            if len(guesses):
+                beliefs[at] = _Belief(guesses, references[at].others)
+                asked[at] = [int(guesses.argmax())]
     while any(asked):
-        new = _regroup(scorer.score(*_pairs(references, asked)), asked)
-        scores = list(map(np.append, scores, new))
-        asked = [
-            texts[len(known) :][:1] if _may_improve(known, guessed) else []
-            for texts, known, guessed in zip(runs, scores, guesses, strict=True)
-        ]
+        texts = [[own[at] for at in places] for own, places in zip(runs, asked, strict=True)]
+        for at, new in enumerate(_regroup(scorer.score(*_pairs(references, texts)), texts)):
+            scores[at][asked[at]] = new
+            asked[at] = (
+                beliefs[at].after(*asked[at], scores[at]) if at in beliefs and len(new) else []
+            )
     return [
-        Negative(texts[row.argmax()], float(row.max()), len(texts), len(row))
+        Negative(texts[row.argmax()], float(row.max()), len(texts), int(np.isfinite(row).sum()))
         for texts, row in zip(runs, scores, strict=True)
     ]
 
 
-def _may_improve(scores: Floats, guesses: Floats) -> bool:
-    """About half of a guess's error is shared by its reference's other guesses."""
-    if (seen := len(scores)) >= len(guesses):
-        return False
-    shared = (scores - guesses[:seen]).sum() / (seen + 1)
-    return bool(guesses[seen] + shared + _HOPE > scores.max())
+class _Belief:
+    """A normal distribution over the scores of one reference's runs. A guess's error has a part
+    common to the reference, a part from each sentence, and a part of its own."""
+
+    def __init__(self, guesses: Floats, runs: Sequence[Run]) -> None:
+        sentences = np.arange(PASSAGE_SENTENCES)
+        holds = np.array([(run.first <= sentences) & (sentences <= run.last) for run in runs])
+        shares = unit_rows(holds.astype(np.float32))
+        self._means = guesses.astype(np.float64)
+        self._covariance = _ERROR**2 * (1 + shares @ shares.T + _OWN_PART * np.eye(len(runs)))
+
+    def after(self, scored: int, scores: Floats) -> list[int]:
+        """Learn one run's score. Returns the run to score next, or none."""
+        gain = self._covariance[scored] / self._covariance[scored, scored]
+        self._means += gain * (scores[scored] - self._means[scored])
+        self._covariance -= np.outer(gain, self._covariance[scored])
+        unseen = np.flatnonzero(np.isinf(scores))
+        gaps = (scores.max() - self._means[unseen]) / self._covariance[unseen, unseen] ** 0.5
+        return [int(unseen[gaps.argmin()])] if (gaps <= _WIDEST_GAP).any() else []
 
 
 def _pairs(
