@@ -4,17 +4,11 @@ Each token is scaled by its own range, so nothing is ever clipped, and the sums 
 row's result depends on no other row.
 """
 
-import math
-from functools import cache
-
 import torch
 from torch import Tensor
 
-from .kernels import Int8Weights, Linear
-
-_BLOCK = 32
-_ROUNDER = torch.tensor(1.5 * 2**23)
-"""Adding this leaves a float's rounded value in its low bits."""
+from .fused import quantise, rescale
+from .kernels import Int8Weights
 
 LEAST_COSINE = 0.9996
 """To the same network in floating point, on every probe. Other texts stray about twice as far."""
@@ -49,39 +43,25 @@ class Int8Linear:
     def __init__(self, weight: Tensor, bias: Tensor) -> None:
         self._weight, self._bias = weight, bias
         self._codes: Int8Weights | None = None
-        self._block = math.gcd(weight.shape[1], _BLOCK)
 
     def __call__(self, inputs: Tensor) -> Tensor:
-        self._codes = self._codes or self._calibrate(inputs.float())
-        mixed = self._mixed(torch.addcmul(self._shifts, inputs, self._factors))
-        steps = torch.maximum(mixed.amax(1), mixed.amin(1).neg_())[:, None].clamp_(min=1e-12) / 127
-        torch.addcdiv(_ROUNDER + 128, mixed, steps, out=mixed)
-        sums = self._codes.times(mixed.view(torch.int32).to(torch.uint8), 1.0, 128)
-        return torch.addcmul(self._bias, sums, steps, out=sums)
-
-    def _mixed(self, rows: Tensor) -> Tensor:
-        """A rotation that spreads each large value over its block, and keeps inner products."""
-        return _hadamard(self._block)(rows.reshape(-1, self._block)).view(rows.shape)
+        self._codes = self._codes or self._calibrate(inputs)
+        codes, steps = quantise(inputs.numpy(), self._factors, self._shifts)
+        sums = self._codes.times(torch.from_numpy(codes), 1.0, 128)
+        rescale(sums.numpy(), steps, self._bias.numpy())
+        return sums
 
     def _calibrate(self, sample: Tensor) -> Int8Weights:
         """A few inputs are always large. As in SmoothQuant, the weights take half of that."""
         weight, centres = self._weight.float(), sample.mean(dim=0)
         spreads, loads = _spread(sample - centres), _spread(weight)
-        self._factors = (loads / spreads.clamp(min=spreads.median())).sqrt()
-        self._shifts = -centres * self._factors
+        self._factors = (loads / spreads.clamp(min=spreads.median())).sqrt().numpy()
+        self._shifts = -centres.numpy() * self._factors
         self._bias = self._bias + weight @ centres
-        weight = self._mixed(weight / self._factors)
-        scales = weight.abs().amax(dim=1).clamp_(min=1e-20) / 127
+        codes, steps = quantise(weight.numpy(), 1 / self._factors, 0 * self._shifts)
         del self._weight
-        return Int8Weights(weight.div_(scales[:, None]).round_(), scales, len(sample))
-
-
-@cache
-def _hadamard(size: int) -> Linear:
-    matrix = torch.ones(1, 1)
-    while len(matrix) < size:
-        matrix = torch.kron(torch.tensor([[1.0, 1.0], [1.0, -1.0]]), matrix)
-    return Linear(matrix / size**0.5, None, torch.float32, 8192)
+        signed = torch.from_numpy(codes ^ 128).view(torch.int8)
+        return Int8Weights(signed, torch.from_numpy(steps), len(sample))
 
 
 def _spread(rows: Tensor) -> Tensor:

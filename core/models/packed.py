@@ -21,6 +21,7 @@ from torch.nn import functional
 
 from ..arrays import Floats
 from .checkpoint import Checkpoint
+from .fused import add_and_normalise, attend, round_to_bf16, shared
 from .int8 import LEAST_COSINE, PROBES, Int8Linear
 from .kernels import Linear, single_threaded, steady_rows
 from .layout import PackedLayout, first_position
@@ -28,19 +29,19 @@ from .layout import PackedLayout, first_position
 TILE = 512
 _SHORT_TILES = (128, 256, 384)
 _POOLED_ROWS = 16
-_LONG_TEXT = 64
 
 Dense: TypeAlias = Callable[[Tensor], Tensor]
+Norm: TypeAlias = tuple[Floats, Floats]
 
 
 @dataclass(frozen=True)
 class Layer:
     query_key_value: Dense
     attention_output: Dense
-    attention_norm: tuple[Tensor, Tensor]
+    attention_norm: Norm
     expand: Dense
     contract: Dense
-    output_norm: tuple[Tensor, Tensor]
+    output_norm: Norm
 
 
 def pack(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
@@ -73,20 +74,18 @@ class PackedNetwork:
         self._tokenizer = _tokenizer(checkpoint, layout.max_length)
         self._first_only = layout.pooling == "first"
         self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
-        self._words = weights["embeddings.word_embeddings.weight"]
-        self._places = weights["embeddings.position_embeddings.weight"][
-            first_position(checkpoint) :
-        ]
-        self._segments = weights["embeddings.token_type_embeddings.weight"]
-        self._segmented = config["model_type"] == "bert" and len(self._segments) > 1
+        words, places, segments = (
+            weights[f"embeddings.{kind}_embeddings.weight"]
+            for kind in ("word", "position", "token_type")
+        )
+        self._embeddings = words, places[first_position(checkpoint) :], segments
+        self._segmented = config["model_type"] == "bert" and len(segments) > 1
         self._input_norm = _norm(weights, "embeddings.LayerNorm")
-        floating = partial(Linear, dtype=dtype, rows=TILE)
+        floating = partial(_Floating, dtype=dtype, rows=TILE)
         self._layers = [_layer(weights, n, floating) for n in range(config["num_hidden_layers"])]
         width, inner = config["hidden_size"], config["intermediate_size"]
         self._shapes = (3 * width, width), (width, width), (inner, width), (width, inner)
         self._dtype = dtype
-        # A score is more easily moved than a vector's direction, so its attention stays in fp32.
-        self._bf16_attention = dtype == torch.bfloat16 and not layout.classifier
         # What follows pooling: each layer, and whether tanh follows it.
         self._head: list[tuple[Linear, bool]] = []
         if layout.classifier:
@@ -128,54 +127,51 @@ class PackedNetwork:
         return size if size == TILE or all(steady) else TILE
 
     def _run(self, encodings: list[Encoding]) -> Tensor:
-        lengths = [len(encoding) for encoding in encodings]
-        runs = [(length, len(list(same))) for length, same in itertools.groupby(lengths)]
-        ids = np.zeros((3, self._tile_size(sum(lengths))), np.int64)
-        ids[0, : sum(lengths)] = [token for encoding in encodings for token in encoding.ids]
-        ids[1, : sum(lengths)] = [place for length in lengths for place in range(length)]
+        lengths = np.array([len(encoding) for encoding in encodings])
+        firsts, used = lengths.cumsum() - lengths, lengths.sum()
+        ids = np.zeros((3, self._tile_size(used)), np.int64)
+        ids[0, :used] = [token for encoding in encodings for token in encoding.ids]
+        ids[1, :used] = np.arange(used) - firsts.repeat(lengths)
         if self._segmented:
-            ids[2, : sum(lengths)] = [kind for encoding in encodings for kind in encoding.type_ids]
-        words, places, segments = torch.from_numpy(ids)
+            ids[2, :used] = [kind for encoding in encodings for kind in encoding.type_ids]
         # The running sum stays in fp32: rounding it at every layer is most of bf16's error.
-        states = self._words[words].float() + self._segments[segments] + self._places[places]
-        states = self._normalise(states, self._input_norm)
+        states, places, segments = (
+            table.index_select(0, rows).float()
+            for table, rows in zip(self._embeddings, torch.from_numpy(ids), strict=True)
+        )
+        self._add(states, places.add_(segments), self._input_norm)
+        attended = torch.zeros_like(states)
         for layer in self._layers:
-            attended = self._attend(layer.query_key_value(states), runs)
+            attend(shared(layer.query_key_value(states)), lengths, self._heads, attended.numpy())
             if self._first_only and layer is self._layers[-1]:
-                firsts = torch.tensor([0, *itertools.accumulate(lengths[:-1])])
                 return torch.cat([states[firsts], attended[firsts]], dim=1)
-            states = self._feed_forward(layer, states, attended)
-        return torch.cat([texts.mean(dim=1) for texts in _by_length(states, runs)])
+            self._feed_forward(layer, states, attended)
+        return torch.stack([text.mean(dim=0) for text in states[:used].split(lengths.tolist())])
 
     def _finish(self, rows: Tensor) -> Tensor:
         if self._first_only:  # the last layer was left for the only tokens that need it
-            states, attended = (half.contiguous() for half in rows.chunk(2, dim=1))
-            rows = self._feed_forward(self._layers[-1], states, attended)
+            rows, attended = (half.contiguous() for half in rows.chunk(2, dim=1))
+            self._feed_forward(self._layers[-1], rows, attended)
         for layer, tanh in self._head:
             rows = layer(rows).tanh() if tanh else layer(rows)
         return rows
 
-    def _attend(self, projected: Tensor, runs: list[tuple[int, int]]) -> Tensor:
-        projected = projected.unflatten(1, (3, self._heads, -1))
-        attended = torch.zeros_like(projected[:, 0])
-        for texts, out in zip(_by_length(projected, runs), _by_length(attended, runs), strict=True):
-            if self._bf16_attention and texts.shape[1] > _LONG_TEXT:
-                for text, rows in zip(texts, out, strict=True):
-                    rows.copy_(_attend_in_bf16(text))
-                continue
-            query, key, value = texts.float().permute(2, 0, 3, 1, 4)
-            out.copy_(functional.scaled_dot_product_attention(query, key, value).transpose(1, 2))
-        return attended.flatten(1)
-
-    def _feed_forward(self, layer: Layer, states: Tensor, attended: Tensor) -> Tensor:
-        states = self._normalise(
-            states.add_(layer.attention_output(attended)), layer.attention_norm
-        )
+    def _feed_forward(self, layer: Layer, states: Tensor, attended: Tensor) -> None:
+        """Updates `states` in place."""
+        self._add(states, layer.attention_output(attended), layer.attention_norm)
         expanded = torch.ops.aten.gelu_(layer.expand(states))
-        return self._normalise(states.add_(layer.contract(expanded)), layer.output_norm)
+        self._add(states, layer.contract(expanded), layer.output_norm)
 
-    def _normalise(self, states: Tensor, norm: tuple[Tensor, Tensor]) -> Tensor:
-        return functional.layer_norm(states, states.shape[1:], *norm, self._epsilon)
+    def _add(self, states: Tensor, update: Tensor, norm: Norm) -> None:
+        add_and_normalise(states.numpy(), shared(update), *norm, self._epsilon)
+
+
+class _Floating(Linear):
+    def __call__(self, inputs: Tensor) -> Tensor:
+        if inputs.dtype != self._dtype:  # torch rounds several times more slowly
+            exact, inputs = inputs, torch.empty_like(inputs, dtype=self._dtype)
+            round_to_bf16(exact.numpy(), shared(inputs))
+        return super().__call__(inputs)
 
 
 def _layer(weights: dict[str, Tensor], number: int, make: Callable[..., Dense]) -> Layer:
@@ -198,23 +194,8 @@ def _joined(weights: dict[str, Tensor], *names: str) -> tuple[Tensor, Tensor]:
     return torch.cat(weight) if len(names) > 1 else weight[0], torch.cat(bias)
 
 
-def _norm(weights: dict[str, Tensor], name: str) -> tuple[Tensor, Tensor]:
-    return weights[f"{name}.weight"].float(), weights[f"{name}.bias"].float()
-
-
-def _attend_in_bf16(text: Tensor) -> Tensor:
-    """For a long text, two plain products beat the fused kernel, which cannot use bf16's speed."""
-    query, key, value = text.permute(1, 2, 0, 3).bfloat16().contiguous()
-    scores = torch.bmm(query * query.shape[-1] ** -0.5, key.transpose(1, 2))
-    return torch.bmm(torch.softmax(scores, -1, out=scores), value).transpose(0, 1)
-
-
-def _by_length(tokens: Tensor, runs: list[tuple[int, int]]) -> Iterator[Tensor]:
-    """Views of a tile, shaped (texts, length, ...), one for each run of equally long texts."""
-    start = 0
-    for length, count in runs:
-        yield tokens[start : start + length * count].unflatten(0, (count, length))
-        start += length * count
+def _norm(weights: dict[str, Tensor], name: str) -> Norm:
+    return weights[f"{name}.weight"].float().numpy(), weights[f"{name}.bias"].float().numpy()
 
 
 def _tokenizer(checkpoint: Checkpoint, max_length: int) -> Tokenizer:
