@@ -25,11 +25,11 @@ def measure_yield(recipe, out):
     print(f"\n{rows} rows from {references} references: {rows / references:.0%}")
 
 
-def measure_shortlist(recipe, count):
+def measure_shortlist(recipe, skip, count):
     with start() as runtime:
         choose = ChooseReferences(recipe.references, recipe.max_words, recipe.seed)
-        batches = map_documents(choose, recipe.source, runtime, limit=recipe.limit)
-        references = [each for found, _ in batches for each in found][:count]
+        batches = map_documents(choose, recipe.source, runtime, limit=skip + count)
+        references = [each for found, _ in batches for each in found][skip:][:count]
         scorer = Scorer(recipe.scorer, runtime)
         quick = choose_negatives(
             references, scorer, Shortlister(recipe.shortlister, recipe.encoder, runtime)
@@ -45,8 +45,9 @@ def measure_shortlist(recipe, count):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--articles", type=int, default=90)
-    parser.add_argument("--shortlist", type=int, default=100, help="references to score in full")
+    parser.add_argument("--articles", type=int, default=92)
+    parser.add_argument("--shortlist", type=int, default=400, help="references to score in full")
+    parser.add_argument("--skip", type=int, default=420, help="the rule was tuned on these")
     parser.add_argument("--only", choices=["yield", "shortlist"])
     parser.add_argument("--out", help="keep the dataset here, to read its rows")
     given = parser.parse_args()
@@ -55,7 +56,7 @@ def main():
         with tempfile.TemporaryDirectory() as scratch:
             measure_yield(recipe, given.out or f"{scratch}/out")
     if given.only != "yield":
-        measure_shortlist(recipe, given.shortlist)
+        measure_shortlist(recipe, given.skip, given.shortlist)
 
 
 if __name__ == "__main__":

@@ -33,8 +33,9 @@ model = SentenceTransformer(given.model)
 
 def report(when):
     for split in sorted(set(dataset) - {"train"}):
-        anchors, positives, negatives, *_ = dataset[split].to_dict().values()
-        evaluator = TripletEvaluator(anchors, positives, negatives)
+        anchors, positives, *slots = dataset[split].to_dict().values()
+        negatives = [text for slot in slots for text in slot]
+        evaluator = TripletEvaluator(anchors * len(slots), positives * len(slots), negatives)
         accuracy = evaluator(model)[evaluator.primary_metric]
         print(f"{split} triplet accuracy {when} training: {accuracy:.3f}")
 

@@ -63,8 +63,9 @@ def make_splits(
         )
         return Splits(looser, (warning,))
     sizes = ", ".join(f"{name} {len(members):,}" for name, members in splits.items())
+    links = "Shared texts" if origins is None else "Shared texts and source documents"
     warning = (
-        f"Shared texts connect {giant:,} of the {len(pairs):,} pairs in one group, so the shares "
+        f"{links} connect {giant:,} of the {len(pairs):,} pairs in one group, so the shares "
         f"cannot be met without a leak. The group was kept whole, which leaves pairs: {sizes}."
     )
     return Splits(splits, (warning,))

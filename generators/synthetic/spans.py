@@ -63,7 +63,7 @@ def choose_negatives(
         for at, new in enumerate(_regroup(scorer.score(*_pairs(references, texts)), texts)):
             scores[at][asked[at]] = new
             asked[at] = (
-                beliefs[at].after(*asked[at], scores[at]) if at in beliefs and len(new) else []
+                beliefs[at].after(asked[at][0], scores[at]) if at in beliefs and len(new) else []
             )
     return [
         Negative(texts[row.argmax()], float(row.max()), len(texts), int(np.isfinite(row).sum()))
