@@ -66,6 +66,11 @@ class Triplets(Generation, Reading, Mining, Builder):
             raise PairsmithError("--corpus-column names a column of --corpus, which is not given.")
         if self.generate_queries:
             self._refuse_columns("--generate-queries reads documents")
+        elif self.dry_run:
+            raise PairsmithError(
+                "--dry-run estimates the calls of --generate-queries, which is not given. "
+                "To try a build, use --limit and another --out."
+            )
 
     def offers(self) -> tuple[Config, ...]:
         return layouts(self, self.negatives)

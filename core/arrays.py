@@ -26,6 +26,12 @@ def spans(total: int, size: int) -> list[slice]:
     return [slice(start, min(start + size, total)) for start in range(0, total, size)]
 
 
+def ranges(starts: Ints | int, counts: Ints) -> Ints:
+    """`count` consecutive numbers from each start, end to end."""
+    numbers: Ints = np.repeat(starts - counts.cumsum() + counts, counts) + np.arange(counts.sum())
+    return numbers
+
+
 def strings(texts: Texts) -> Iterator[str]:
     """Python strings, converted a few thousand at a time. A null reads as empty."""
     if isinstance(texts, pa.Array | pa.ChunkedArray):

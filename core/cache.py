@@ -20,7 +20,7 @@ from fsspec.implementations.local import LocalFileSystem
 from numpy.typing import NDArray
 from xxhash import xxh3_64_intdigest, xxh3_128_digest, xxh3_128_hexdigest
 
-from .arrays import Ints, spans
+from .arrays import Ints, ranges, spans
 from .storage import open_storage
 
 Digests: TypeAlias = NDArray[np.uint64]
@@ -124,8 +124,7 @@ class Shelf:
         halves = np.frombuffer(b"".join(frame[2] for frame in frames), np.uint64)
         counts = np.array([len(frame[2]) // 8 for frame in frames])
         numbers = np.arange(len(frames)) + len(self._frames)
-        places = np.repeat((numbers << _ROW_BITS) - (np.cumsum(counts) - counts), counts)
-        places += np.arange(len(halves))
+        places = ranges(numbers << _ROW_BITS, counts)
         self._frames += [frame[:2] for frame in frames]
         while self._runs and len(self._runs[-1][0]) <= 2 * len(halves):
             older = self._runs.pop()
@@ -143,9 +142,8 @@ class Shelf:
         for halves, stored_at in runs:
             first = np.searchsorted(halves, wanted)
             counts = np.searchsorted(halves, wanted, side="right") - first
-            hits = np.repeat(first - (np.cumsum(counts) - counts), counts) + np.arange(counts.sum())
             positions = np.append(positions, np.repeat(asked, counts))
-            places = np.append(places, stored_at[hits])
+            places = np.append(places, stored_at[ranges(first, counts)])
         order = np.argsort(places)
         missing = np.ones(len(keys), np.bool_)
         for group in np.split(order, np.flatnonzero(np.diff(places[order] >> _ROW_BITS)) + 1):

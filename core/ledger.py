@@ -9,7 +9,7 @@ from .arrays import Mask
 
 @dataclass
 class Stage:
-    """The count of one stage, in `unit`s. What was neither dropped nor lost track of is kept."""
+    """The count of one stage, in `unit`s. What was not dropped is kept."""
 
     name: str
     unit: str

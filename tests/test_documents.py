@@ -207,6 +207,7 @@ def test_lines_wrapped_at_a_fixed_width_are_joined(heading):
     ("wikitext", "expected"),
     [
         ("It is {{convert|5|to|7|km|mi|abbr=on}} long.", ["It is 5 to 7 km long."]),
+        ("It is {{not a typo|teh}} end.", ["It is teh end."]),
         ("Called {{lang|fr|[[Thé|le thé]]}} there.", ["Called le thé there."]),
         ("Ann ({{IPA|an}}; born 1950) ({{audio|a}}) sings.", ["Ann (born 1950) sings."]),
         ("Write <nowiki>a | *b*</nowiki> if <math>x > 1</math>.", ["Write a | *b* if x > 1."]),

@@ -45,6 +45,12 @@ def test_a_misspelled_column_is_an_error(tmp_path):
         mine(tmp_path, FAQ, positive="positve", **WORDS)
 
 
+def test_a_dry_run_with_no_calls_to_estimate_is_refused_and_writes_nothing(tmp_path):
+    with pytest.raises(PairsmithError, match="--generate-queries, which is not given"):
+        mine(tmp_path, FAQ, dry_run=True, **WORDS)
+    assert not list(tmp_path.rglob("*.parquet"))
+
+
 def test_a_row_labelled_0_is_no_positive_but_may_be_a_negative(tmp_path):
     wrong = "Sourdough is older than the pyramids, and dense books were written on it."
     rows = [{"query": q, "answer": a, "label": 1} for q, a in FAQ]

@@ -19,7 +19,7 @@ from tokenizers import Encoding, Tokenizer, normalizers
 from torch import Tensor
 from torch.nn import functional
 
-from ..arrays import Floats
+from ..arrays import Floats, ranges
 from .checkpoint import Checkpoint
 from .fused import add_and_normalise, attend, round_to_bf16, shared
 from .int8 import LEAST_COSINE, PROBES, Int8Linear
@@ -131,7 +131,7 @@ class PackedNetwork:
         firsts, used = lengths.cumsum() - lengths, lengths.sum()
         ids = np.zeros((3, self._tile_size(used)), np.int64)
         ids[0, :used] = [token for encoding in encodings for token in encoding.ids]
-        ids[1, :used] = np.arange(used) - firsts.repeat(lengths)
+        ids[1, :used] = ranges(0, lengths)
         if self._segmented:
             ids[2, :used] = [kind for encoding in encodings for kind in encoding.type_ids]
         # The running sum stays in fp32: rounding it at every layer is most of bf16's error.

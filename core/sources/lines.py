@@ -14,7 +14,7 @@ from .tables import is_table, line_batches, read_table, source_name
 if TYPE_CHECKING:
     from ..runtime import Runtime
 
-_COLUMNS = ("text", "sentence", "sentences", "content")
+LINE_COLUMNS = ("text", "sentence", "sentences", "content")
 
 
 @dataclass(frozen=True)
@@ -47,8 +47,8 @@ def read_text(path: str | os.PathLike[str]) -> str:
 
 
 def _lines(source: Source | SourceFile, runtime: "Runtime") -> Iterator[Lines]:
-    for batch in text_batches(source, runtime, _COLUMNS):
-        name = batch.names[0] if len(batch.names) == 1 else batch.pick(None, _COLUMNS)
+    for batch in text_batches(source, runtime, LINE_COLUMNS):
+        name = batch.names[0] if len(batch.names) == 1 else batch.pick(None, LINE_COLUMNS)
         yield Lines(batch.strings(name), batch.origin, int(batch.positions[0]))
 
 

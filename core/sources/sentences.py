@@ -14,6 +14,7 @@ from .batch import Batch
 from .blocks import line_blocks
 from .documents.sentences import split_sentences
 from .files import SourceFile, find_files, is_hub_id
+from .lines import LINE_COLUMNS
 from .tables import TABLE_SUFFIXES, read_table, source_name
 
 if TYPE_CHECKING:
@@ -21,7 +22,6 @@ if TYPE_CHECKING:
 
 Layout: TypeAlias = Literal["sentences", "bucc", "paragraphs", "documents"]
 
-_COLUMNS = ("text", "sentence", "sentences", "content")
 _MARKED_UP = (".md", ".markdown", ".html", ".htm", ".xml")
 _BUCC_LINE = re.compile(r" *([^\s\d]*\d\S*) *\t(.*)", re.DOTALL)
 _RESAVED_BUCC_LINE = re.compile(r'"[^\s\d"]*\d[^\s"]*"\t|"?[a-z]+-\d{3,}"?([,;]\S|\t.*\t\S)')
@@ -89,7 +89,7 @@ class SentenceReader:
                     places = list(map(str, range(first, first + len(lines))))
                     yield Sentences(lines, places, part.name)
             return
-        usual, name = (self.language, *_COLUMNS), ""
+        usual, name = (self.language, *LINE_COLUMNS), ""
         for batch in read_table(part, self.runtime, [self.column] if self.column else usual):
             name = name if name in batch.columns else self._text_column(batch, usual)
             ids = batch.find("id", "_id") if batch.headed else None

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from ...core.arrays import Ints, Keys
+from ...core.arrays import Ints, Keys, ranges
 from ...core.errors import PairsmithError
 from ...core.keyset import KeySet
 from ...core.language import Language, identify
@@ -43,10 +43,8 @@ class Corpus:
     def origins(self, rows: Ints) -> pa.ListArray:
         starts = np.searchsorted(self._sighted_keys, self.keys[rows])
         counts = np.searchsorted(self._sighted_keys, self.keys[rows], side="right") - starts
-        ends = np.cumsum(counts)
-        at = np.repeat(starts - ends + counts, counts) + np.arange(counts.sum())
-        places = self._places.take(self._sightings[at]).cast(pa.string())
-        return pa.ListArray.from_arrays(np.append(0, ends).astype(np.int32), places)
+        places = self._places.take(self._sightings[ranges(starts, counts)]).cast(pa.string())
+        return pa.ListArray.from_arrays(np.append(0, counts.cumsum()).astype(np.int32), places)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Floats, Ints, release, spans
+from ...core.arrays import Floats, Ints, release, repeats, spans
 from ...core.ledger import Stage
 from ...core.search.exact import pair_scores
 from .corpus import Corpus
@@ -31,8 +31,7 @@ def pivot(
         first["source_row"], second["source_row"], assume_unique=True, return_indices=True
     )
     sources, targets = first["target_row"].to_numpy()[here], second["target_row"].to_numpy()[there]
-    repeated = np.ones(len(shared), np.bool_)
-    repeated[_first_of_each(sources, targets)] = False
+    repeated = repeats(sources << 32 | targets)
     scores, kept = np.empty(len(shared), np.float32), np.empty(len(shared), np.bool_)
     for span in spans(len(shared), 2048):
         scores[span] = pair_scores(*vectors, sources[span], targets[span])
@@ -61,13 +60,9 @@ def paraphrases(pairs: pa.Table) -> tuple[Ints, Ints]:
         at = np.flatnonzero(sources[step:] == sources[:-step])
         ends.append(np.sort([targets[at], targets[at + step]], axis=0))
     first, second = np.concatenate(ends, axis=1)
-    once = _first_of_each(first, second)
+    once = np.unique(first << 32 | second, return_index=True)[1]
     return first[once], second[once]
 
 
 def _starts(ordered: Ints) -> Ints:
     return np.flatnonzero(np.diff(ordered, prepend=-1))
-
-
-def _first_of_each(left: Ints, right: Ints) -> Ints:
-    return np.unique(left << 32 | right, return_index=True)[1]

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from ...core.arrays import Ints, Keys, Texts, spans, strings
+from ...core.arrays import Ints, Keys, Texts, ranges, spans, strings
 from ...core.runtime import Runtime
 from ...core.sources.columns import TextColumn
 from ...core.text import BLANK_KEY, text_keys
@@ -63,8 +63,7 @@ class Sides:
         """Every positive of these anchors: its anchor's position in `anchors`, and itself."""
         first, last = self._starts[anchors], self._starts[anchors + 1]
         owners = np.repeat(np.arange(len(anchors)), last - first)
-        at = np.arange(len(owners)) + (last - np.cumsum(last - first))[owners]
-        return owners, self.links[at, 1]
+        return owners, self.links[ranges(first, last - first), 1]
 
     @cached_property
     def _starts(self) -> Ints:

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from ...core.arrays import Ints, Keys, Mask
+from ...core.arrays import Ints, Keys, Mask, ranges
 from ...core.ledger import Ledger
 from ...core.randomness import mix, uniform
 from ...core.text import BLANK_KEY, text_keys
@@ -114,8 +114,7 @@ class Sampler:
 
 def _turns(counts: Ints) -> tuple[Ints, Ints]:
     """Each position as often as its count says, and a number from 0 for each time."""
-    owners = np.repeat(np.arange(len(counts)), counts)
-    return owners, np.arange(len(owners)) - (counts.cumsum() - counts)[owners]
+    return np.repeat(np.arange(len(counts)), counts), ranges(0, counts)
 
 
 def _negatives(

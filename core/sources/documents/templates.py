@@ -5,39 +5,11 @@ import re
 FORMULA = "\x00"
 """Stands where a formula was that has no plain-text form."""
 _ARGUMENT = re.compile(r"\|((?:\[\[[^\[\]]*+\]\]|[^|])*+)")
-_SHOWS_FIRST = frozenset(
-    [
-        "nowrap",
-        "nobr",
-        "small",
-        "big",
-        "smaller",
-        "em",
-        "strong",
-        "mvar",
-        "math",
-        "var",
-        "abbr",
-        "sic",
-        "sup",
-        "sub",
-        "code",
-        "flag",
-        "ill",
-        "nihongo",
-        "keypress",
-        "not",
-        "a",
-        "typo",
-        "angbr",
-        "sc",
-        "smallcaps",
-        "script/hebrew",
-        "date",
-        "unité",
-        "nombre",
-    ]
-)
+_SHOWS_FIRST = {
+    *("nowrap", "nobr", "small", "big", "smaller", "em", "strong", "mvar", "math", "var"),
+    *("abbr", "sic", "sup", "sub", "code", "flag", "ill", "nihongo", "keypress", "angbr", "sc"),
+    *("smallcaps", "script/hebrew", "date", "unité", "nombre", "not a typo"),
+}
 _SHOWS_LAST = frozenset({"lang", "transl", "transliteration", "langx", "langue", "rtl-lang"})
 _SYMBOLS = {
     "nbsp": " ",

@@ -8,89 +8,21 @@ from .lines import OTHER, PARAGRAPH, Line
 from .prose import LONG, ends_sentence
 
 _LEVELS = {f"h{level}": level for level in range(1, 7)}
-_UNSEEN = frozenset(
-    [
-        "head",
-        "script",
-        "style",
-        "template",
-        "noscript",
-        "svg",
-        "nav",
-        "footer",
-        "aside",
-        "form",
-        "button",
-        "select",
-        "textarea",
-        "iframe",
-        "object",
-        "figure",
-        "figcaption",
-        "pre",
-        "rt",
-    ]
-) - {"form"}
-_UNSEEN_CLASSES = frozenset(
-    [
-        "reference",
-        "references",
-        "reflist",
-        "mw-editsection",
-        "navbox",
-        "infobox",
-        "hatnote",
-        "thumb",
-        "toc",
-        "sidebar",
-        "catlinks",
-        "noprint",
-        "headerlink",
-        "footnote-ref",
-        "footnotes",
-    ]
-)
+_UNSEEN = {
+    *("head", "script", "style", "template", "noscript", "svg", "nav", "footer", "aside"),
+    *("button", "select", "textarea", "iframe", "object", "figure", "figcaption", "pre", "rt"),
+}
+_UNSEEN_CLASSES = {
+    *("reference", "references", "reflist", "mw-editsection", "navbox", "infobox", "hatnote"),
+    *("thumb", "toc", "sidebar", "catlinks", "noprint", "headerlink"),
+    *("footnote-ref", "footnotes"),
+}
 _UNSEEN_ROLES = frozenset({"navigation", "banner", "contentinfo", "complementary", "search"})
-_INLINE = frozenset(
-    [
-        "a",
-        "abbr",
-        "b",
-        "bdi",
-        "bdo",
-        "big",
-        "br",
-        "cite",
-        "code",
-        "data",
-        "del",
-        "dfn",
-        "em",
-        "font",
-        "i",
-        "img",
-        "ins",
-        "kbd",
-        "label",
-        "mark",
-        "math",
-        "q",
-        "ruby",
-        "s",
-        "samp",
-        "small",
-        "span",
-        "strike",
-        "strong",
-        "sub",
-        "sup",
-        "time",
-        "tt",
-        "u",
-        "var",
-        "wbr",
-    ]
-)
+_INLINE = {
+    *("a", "abbr", "b", "bdi", "bdo", "big", "br", "cite", "code", "data", "del", "dfn", "em"),
+    *("font", "i", "img", "ins", "kbd", "label", "mark", "math", "q", "ruby", "s", "samp"),
+    *("small", "span", "strike", "strong", "sub", "sup", "time", "tt", "u", "var", "wbr"),
+}
 _ITEMS = frozenset({"li", "dt", "dd"})
 _SPACES = re.compile(r"[ \t\r\n\f]+")
 _FRONT_MATTER = re.compile(r"\A(---|\+\+\+) *\n\w[^\n:=]*+[:=].*?\n\1 *\n", re.DOTALL)
