@@ -69,14 +69,14 @@ class Paraphrases(Rewriting, Reading, Builder):
         split_of = dict(zip(articles.tolist(), assigned, strict=True))
 
         judge, summary = self.judge(runtime), Summary(kinds)
-        shortlister = (
-            Shortlister(self.shortlister, self.encoder, runtime) if self.shortlist else None
-        )
         schema = Config("", "", layouts.raw_columns(kinds)).schema
         with self.language_model(runtime) as model:
             rewriter = self.rewriter(program, model, judge, self.seed)
             if self.dry_run:
                 raise DryRun(f"{len(pool):,} references. {rewriter.estimate(pool)}")
+            shortlister = (
+                Shortlister(self.shortlister, self.encoder, runtime) if self.shortlist else None
+            )
             rewriter.write_ahead(pool, len(pool))
             origin = {"model_id": model.name, "cross_encoder": judge.scorer.checkpoint.name}
             with open_rejects(build.private) as rejects:

@@ -118,7 +118,7 @@ def test_a_cross_encoder_is_scored_on_named_classes_and_on_plain_pairs():
     hypotheses = ["A woman is making music.", "Nobody is playing anything.", "She is famous."]
     labels = ["entailment", "contradiction", "neutral"]
     rows = {"premise": [premise] * 3, "hypothesis": hypotheses, "label": labels}
-    model = "cross-encoder/nli-MiniLM2-L6-H768"
+    model = "facebook/bart-large-mnli"
     assert measured(Dataset.from_dict(rows), model).measures["accuracy"] == 1
     pairs = {"query": [t[0] for t in TOPICS], "answer": [" ".join(t) for t in TOPICS]}
     ranked = measured(Dataset.from_dict(pairs), "cross-encoder/ms-marco-MiniLM-L6-v2")

@@ -1,4 +1,4 @@
-"""Runs each page's `sh` and `python` examples in order. `console` ones need a server or the Hub."""
+"""Runs each page's `sh` and `python` examples in order. `console` ones need the Hub or hours."""
 
 import os
 import re
@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from chat_server import ChatServer
 from markdown_it import MarkdownIt
 
 from pairsmith.cli import main
@@ -21,8 +22,14 @@ def examples(page):
     return [fence for fence in fences if fence.info in ("sh", "python")]
 
 
+@pytest.fixture(scope="module")
+def server():
+    with ChatServer() as started:
+        yield started
+
+
 @pytest.mark.parametrize("page", list(filter(examples, PAGES)), ids=lambda page: page.name)
-def test_the_examples_run(page, tmp_path, monkeypatch):
+def test_the_examples_run(page, tmp_path, monkeypatch, server):
     for folder in ("app", "examples"):
         (tmp_path / folder).symlink_to(ROOT / folder)
     monkeypatch.chdir(tmp_path)
@@ -33,7 +40,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
             exec(fence.content, names)
             continue
         for line in fence.content.replace("\\\n", " ").splitlines():
-            words = shlex.split(line, comments=True)
+            words = shlex.split(line.replace("http://localhost:8000/v1", server.url), comments=True)
             if words[:1] == ["pairsmith"] and not {"|", ">", "||", "&&"} & set(words):
                 assert main(words[1:]) == 0, line  # in this process, which has the imports
             else:

@@ -22,6 +22,7 @@ from pairsmith.generators.synthetic.settings import Generation
 
 SAMPLE = Path(__file__).parents[1] / "app/sample/paraphrases/articles.jsonl"
 SCORER = "cross-encoder/stsb-distilroberta-base"
+NLI = "facebook/bart-large-mnli"
 SMALL_LM = "HuggingFaceTB/SmolLM2-135M-Instruct"
 KINDS = ["synonym", "paraphrase", "conceptual_overlap", "contextual_meaning"]
 QUICK = {"scorer": SCORER, "entailment": False, "shortlist": False, "references": 1, "limit": 4}
@@ -194,7 +195,7 @@ def test_own_kinds_and_generated_negatives_become_columns(build, server, tmp_pat
     }
     server.reply = lambda request: replies.get(request.system, said.replace("won", "lost"))
     own = {"kinds": {"formal": "Be formal, please."}, "variants": ["formal"]}
-    build(source=source, generate_negatives=True, entailment=True, **own)
+    build(source=source, generate_negatives=True, entailment=True, nli=NLI, **own)
     (row,) = rows(tmp_path / "out", "triplet-generated")
     assert list(row.values()) == [said, replies["Be formal, please."], said.replace("won", "lost")]
     assert rows(tmp_path / "out")[0]["formal_score"] > 0.8
@@ -239,8 +240,12 @@ def test_after_a_kill_only_the_calls_in_flight_are_repeated(server, cache, tmp_p
     assert contents(tmp_path / "killed") == contents(tmp_path / "whole")
 
 
-def test_a_dry_run_estimates_and_sends_nothing(server, cache, tmp_path, capsys):
-    assert main(command(server, cache, tmp_path / "out", "--dry-run")) == 0
+def test_a_dry_run_sends_nothing_and_fetches_no_scorer(
+    server, cache, tmp_path, capsys, monkeypatch
+):
+    monkeypatch.setattr("huggingface_hub.snapshot_download", refuse)
+    flags = "--dry-run", "--entailment", "--shortlist"
+    assert main(command(server, cache, tmp_path / "out", *flags)) == 0
     assert "16 calls" in capsys.readouterr().out
     assert not server.requests
     assert not (tmp_path / "out").exists()
@@ -263,7 +268,8 @@ def test_neither_key_nor_address_reaches_a_file(build, server, cache, tmp_path, 
         ({"api_base": "localhost:8000"}, "must be a URL"),
         ({"program": "missing.json"}, "not a file"),
         ({"program": SAMPLE}, "not valid JSON"),
-        ({"scorer": "cross-encoder/nli-MiniLM2-L6-H768"}, "not one score"),
+        ({"scorer": NLI}, "not one score"),
+        ({"nli": SCORER, "entailment": True}, "no entailment and contradiction labels"),
     ],
 )
 def test_a_wrong_setting_fails_before_any_call(build, server, settings, message):

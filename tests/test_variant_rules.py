@@ -36,7 +36,7 @@ def reference(text=TEXT, before=BEFORE):
 
 @pytest.fixture
 def judge(runtime):
-    return Judge(SCORER, "cross-encoder/nli-MiniLM2-L6-H768", True, runtime)
+    return Judge(SCORER, "facebook/bart-large-mnli", True, runtime)
 
 
 def test_each_fault_is_named(judge):

@@ -25,10 +25,20 @@ class Judge:
     """`nli` may be None only if no candidate has to contradict, and `entailment` is off."""
 
     def __init__(self, scorer: str, nli: str | None, entailment: bool, runtime: Runtime) -> None:
-        self.scorer = Scorer(scorer, runtime)
-        self.scorer.score([], [])  # refuses a classifier now, and not after hours of writing
-        self.rules = Rules(self._is_ordinary)
-        self._nli, self._entailment = Scorer(nli, runtime) if nli else None, entailment
+        self._scorer_name, self._nli_name, self._runtime = scorer, nli, runtime
+        self.rules, self._entailment = Rules(self._is_ordinary), entailment
+
+    @cached_property
+    def scorer(self) -> Scorer:
+        return Scorer(self._scorer_name, self._runtime)
+
+    @cached_property
+    def _nli(self) -> Scorer | None:
+        return Scorer(self._nli_name, self._runtime) if self._nli_name else None
+
+    def check_models(self) -> None:
+        """Fetch them, and refuse a wrong one now, not after hours of writing."""
+        self.scorer.score([], [])
         if self._nli and not {"entailment", "contradiction"}.issubset(self._nli.labels):
             raise PairsmithError(
                 f"--nli: {self._nli.checkpoint.name} has no entailment and contradiction labels. "

@@ -70,7 +70,10 @@ class Rewriting(Generation):
         from .judge import Judge
 
         nli = self.nli if self.entailment or self.generate_negatives else None
-        return Judge(self.scorer, nli, self.entailment, runtime)
+        judge = Judge(self.scorer, nli, self.entailment, runtime)
+        if not self.dry_run:
+            judge.check_models()
+        return judge
 
     def rewriter(
         self, program: Mapping[str, Any], model: "LanguageModel", judge: "Judge", seed: int
