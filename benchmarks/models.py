@@ -1,8 +1,10 @@
 """Encoding and scoring beside sentence-transformers, with fidelity and use of the CPU's peak."""
 
 import argparse
+import copy
 import json
 import tempfile
+from functools import partial
 
 import numpy as np
 import torch
@@ -50,46 +52,51 @@ def useful_flops(peer, inputs):
     return config.num_hidden_layers * int((lengths * per_token).sum())
 
 
-def compare(name, inputs, hardware, runtime):
+def compare(name, inputs, hardware, rounds):
+    """The sides take turns, since the machine's speed drifts. Times are medians."""
     inputs = [item for item in dict.fromkeys(inputs) if item]
-    if isinstance(inputs[0], tuple):
-        peer, scorer = CrossEncoder(name), Scorer(name, runtime)
-        theirs, ours = peer.predict, lambda pairs: scorer.score(*zip(*pairs, strict=True))
-        warm = [("warm", "up")]
-    else:
-        peer, ours, warm = SentenceTransformer(name), Encoder(name, runtime).encode, ["warm up"]
-        theirs = lambda texts: peer.encode(texts, normalize_embeddings=True)  # noqa: E731
-    ours(warm), theirs(warm)
-    (got, seconds), (expected, default) = timed(lambda: ours(inputs)), timed(lambda: theirs(inputs))
-    cells = [
-        f"{len(inputs) / seconds:.1f}",
-        f"{len(inputs) / default:.1f}",
-        f"{default / seconds:.2f}x",
-    ]
-    cells.append("")
+    scoring = isinstance(inputs[0], tuple)
+    warm = [("warm", "up")] if scoring else ["warm up"]
+    peers = [(CrossEncoder if scoring else SentenceTransformer)(name)]
     if hardware.precision == "bf16":
-        peer.to(torch.bfloat16)
-        theirs(warm)
-        cells[-1] = f"{timed(lambda: theirs(inputs))[1] / seconds:.2f}x"
-    if got.ndim == 1:
+        peers.append(copy.deepcopy(peers[0]).to(torch.bfloat16))
+    theirs = [p.predict if scoring else partial(p.encode, normalize_embeddings=True) for p in peers]
+    times = []
+    for _ in range(rounds):
+        with tempfile.TemporaryDirectory() as cache, start(Machine(cache=cache, quiet=True)) as run:
+            ours = partial(score, Scorer(name, run)) if scoring else Encoder(name, run).encode
+            for work in (ours, *theirs):
+                work(warm)
+            results, seconds = zip(
+                *(timed(partial(work, inputs)) for work in (ours, *theirs)), strict=True
+            )
+        times.append(seconds)
+    (got, expected, *_), (seconds, *others) = results, np.median(times, axis=0)
+    cells = [f"{len(inputs) / each:.1f}" for each in (seconds, others[0])]
+    cells += [*(f"{each / seconds:.2f}x" for each in others), ""][:2]
+    if scoring:
         cells.append(f"within {np.abs(got - expected).max():.6f}")
     else:
         cells.append(f"cosine {(got * expected).sum(axis=1).min():.6f}")
-    return cells, useful_flops(peer, inputs) / seconds
+    return cells, useful_flops(peers[0], inputs) / seconds
+
+
+def score(scorer, pairs):
+    return scorer.score(*zip(*pairs, strict=True))
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--scale", type=float, default=1, help="multiplies each input's size")
-    scale, hardware = parser.parse_args().scale, choose_hardware(Machine())
+    parser.add_argument("--rounds", type=int, default=3)
+    options, hardware = parser.parse_args(), choose_hardware(Machine())
     peak = peak_flops(hardware.dtype)
     print(
         f"{hardware.device}, {hardware.precision}; matrix products reach {peak / 1e9:.0f} GFLOP/s"
     )
     print("| Work | Ours, a second | Peer | Ratio | To the peer in bf16 | Fidelity | Of peak |")
-    for label, name, inputs in jobs(scale):
-        with tempfile.TemporaryDirectory() as cache, start(Machine(cache=cache, quiet=True)) as run:
-            cells, rate = compare(name, inputs, hardware, run)
+    for label, name, inputs in jobs(options.scale):
+        cells, rate = compare(name, inputs, hardware, options.rounds)
         print(f"| {label} | {' | '.join(cells)} | {rate / peak:.0%} |", flush=True)
 
 

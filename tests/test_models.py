@@ -80,8 +80,10 @@ def test_a_static_model_equals_the_peers(tmp_path, runtime):
     assert Encoder(name, runtime).encode(TEXTS) == pytest.approx(reference(name, TEXTS), abs=1e-5)
 
 
-def test_bf16_keeps_cosine_to_fp32_above_0_999(tmp_path):
-    with start(Machine(cache=tmp_path, precision="bf16", quiet=True)) as runtime:
+@pytest.mark.parametrize("amx", [False, True])
+def test_bf16_keeps_cosine_to_fp32_above_0_999(tmp_path, monkeypatch, amx):
+    monkeypatch.setattr("pairsmith.core.models.packed.has_amx", lambda: amx)
+    with start(Machine(cache=tmp_path, precision="bf16", workers=1, quiet=True)) as runtime:
         vectors = Encoder(MINILM, runtime).encode(TEXTS)
     assert 0.999 < (vectors * reference(MINILM, TEXTS)).sum(axis=1).min() < 0.9999999
 

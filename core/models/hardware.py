@@ -58,6 +58,11 @@ def has_vnni() -> bool:
     return bool({"avx512_vnni", "avx_vnni"} & cpu_flags())
 
 
+def has_amx() -> bool:
+    """Whether the CPU has a matrix unit for bf16."""
+    return "amx_bf16" in cpu_flags()
+
+
 def choose_hardware(machine: Machine, int8: bool = False) -> Hardware:
     """`int8` says that the model would gain from 8-bit products."""
     device = machine.device
@@ -74,7 +79,7 @@ def choose_hardware(machine: Machine, int8: bool = False) -> Hardware:
     else:
         fast = device == "cpu" and bool({"avx512_bf16", "amx_bf16"} & cpu_flags())
     # With AMX, bf16 products take too little of the time for rounding to pay.
-    int8 = int8 and device == "cpu" and has_vnni() and "amx_bf16" not in cpu_flags()
+    int8 = int8 and device == "cpu" and has_vnni() and not has_amx()
     return Hardware(device, "bf16" if fast else "fp32", int8)
 
 

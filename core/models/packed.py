@@ -19,9 +19,10 @@ from tokenizers import Encoding, Tokenizer, normalizers
 from torch import Tensor
 from torch.nn import functional
 
-from ..arrays import Floats, ranges
+from ..arrays import Floats, Ints, ranges
 from .checkpoint import Checkpoint
 from .fused import add_and_normalise, attend, round_to_bf16, shared
+from .hardware import has_amx
 from .int8 import LEAST_COSINE, PROBES, Int8Linear
 from .kernels import Linear, single_threaded, steady_rows
 from .layout import PackedLayout, first_position
@@ -29,6 +30,8 @@ from .layout import PackedLayout, first_position
 TILE = 512
 _SHORT_TILES = (128, 256, 384)
 _POOLED_ROWS = 16
+_LEAST_FOR_AMX = 7000
+"""A text's tokens times a head's depth, from which torch's attention in bf16 is the faster."""
 
 Dense: TypeAlias = Callable[[Tensor], Tensor]
 Norm: TypeAlias = tuple[Floats, Floats]
@@ -142,11 +145,24 @@ class PackedNetwork:
         self._add(states, places.add_(segments), self._input_norm)
         attended = torch.zeros_like(states)
         for layer in self._layers:
-            attend(shared(layer.query_key_value(states)), lengths, self._heads, attended.numpy())
+            self._attend(layer.query_key_value(states), lengths, attended)
             if self._first_only and layer is self._layers[-1]:
                 return torch.cat([states[firsts], attended[firsts]], dim=1)
             self._feed_forward(layer, states, attended)
         return torch.stack([text.mean(dim=0) for text in states[:used].split(lengths.tolist())])
+
+    def _attend(self, projected: Tensor, lengths: Ints, out: Tensor) -> None:
+        """`lengths` come longest first."""
+        depth, start = out.shape[1] // self._heads, 0
+        amx = projected.dtype == torch.bfloat16 and has_amx()
+        long = amx & (lengths * depth >= _LEAST_FOR_AMX)
+        for length in lengths[long].tolist():
+            text = projected[start : start + length].view(1, length, 3, self._heads, depth)
+            mixed = functional.scaled_dot_product_attention(*text.permute(2, 0, 3, 1, 4))
+            out[start : start + length] = mixed[0].transpose(0, 1).flatten(1)
+            start += length
+        if not long.all():
+            attend(shared(projected[start:]), lengths[~long], self._heads, out[start:].numpy())
 
     def _finish(self, rows: Tensor) -> Tensor:
         if self._first_only:  # the last layer was left for the only tokens that need it
