@@ -41,7 +41,7 @@ class RayEngine:
         needs: dict[str, Any] = {"num_cpus": 1}
         if work == "exclusive":
             needs["num_cpus"] = min(filter(None, cores), default=1)
-        elif work == "accelerator":
+        elif work in ("accelerator", "feeding"):
             if not ray.cluster_resources().get("GPU"):
                 raise PairsmithError("The Ray cluster has no GPU. Use --device cpu.")
             # By default Ray ends a GPU worker after one call, and its model with it.

@@ -15,9 +15,12 @@ from .startup import start_lean
 T = TypeVar("T")
 R = TypeVar("R")
 
-Work: TypeAlias = Literal["python", "native", "accelerator", "exclusive"]
+Work: TypeAlias = Literal["python", "native", "feeding", "accelerator", "exclusive"]
 """`python` holds the interpreter lock, so it needs processes. `native` keeps one core busy
-outside the lock. `accelerator` needs a GPU to itself, and `exclusive` all of a worker's cores."""
+outside the lock. `accelerator` needs a GPU to itself, and `exclusive` all of a worker's cores.
+`feeding` shares one GPU among a few threads, which prepare tasks while it computes."""
+
+_FEEDERS = 3
 
 
 class Engine(Protocol):
@@ -47,33 +50,33 @@ class LocalEngine:
         if work in ("accelerator", "exclusive") or self.workers == 1 or len(first) < 2:
             yield from map(stage, tasks)
             return
-        pool = self._pool(work)
+        workers = min(self.workers, _FEEDERS) if work == "feeding" else self.workers
+        pool = _processes(workers) if work == "python" else ThreadPoolExecutor(workers)
         running: deque[Future[R]] = deque()
         try:
             for task in tasks:
                 running.append(pool.submit(stage, task))
-                if len(running) > 2 * self.workers:
+                if len(running) > 2 * workers:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()
         finally:
             for future in running:
                 future.cancel()
-            pool.shutdown(wait=work == "native")
+            pool.shutdown(wait=work != "python")
 
-    def _pool(self, work: Work) -> Executor:
-        if work == "native":
-            return ThreadPoolExecutor(self.workers)
-        # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
-        from loky import ProcessPoolExecutor
 
-        pool: Executor = ProcessPoolExecutor(
-            self.workers,
-            initializer=_follow_parent,
-            initargs=(os.getpid(),),
-            env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
-        )
-        return pool
+def _processes(workers: int) -> Executor:
+    # Unlike multiprocessing, loky needs no `__main__` guard in the user's script.
+    from loky import ProcessPoolExecutor
+
+    pool: Executor = ProcessPoolExecutor(
+        workers,
+        initializer=_follow_parent,
+        initargs=(os.getpid(),),
+        env={"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"},
+    )
+    return pool
 
 
 def _follow_parent(parent: int) -> None:

@@ -42,3 +42,11 @@ def runtime(tmp_path):
 
     with start(Machine(cache=tmp_path / "cache", quiet=True)) as started:
         yield started
+
+
+@pytest.fixture
+def device():
+    """Where the code for accelerators runs: a GPU if there is one, or else the CPU."""
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"

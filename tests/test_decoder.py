@@ -48,8 +48,8 @@ def random_model(folder, tokenizer, model_type):
     return model
 
 
-def load(folder, precision="fp32", memory=1 << 30):
-    return load_decoder(find_checkpoint(str(folder)), Hardware("cpu", precision), memory)
+def load(folder, precision="fp32", memory=1 << 30, device="cpu"):
+    return load_decoder(find_checkpoint(str(folder)), Hardware(device, precision), memory)
 
 
 def write(decoder, calls):
@@ -86,11 +86,12 @@ def greedy(model, tokenizer, call):
 
 
 @pytest.mark.parametrize("model_type", [*PACKED_TYPES, "gpt2"])
-def test_replies_equal_those_of_generate_one_at_a_time(tmp_path, tokenizer, model_type):
+def test_replies_equal_those_of_generate_one_at_a_time(tmp_path, tokenizer, model_type, device):
     model = random_model(tmp_path, tokenizer, model_type)
     asked = calls(6)
     expected = [greedy(model, tokenizer, call) for call in asked]
-    decoder = load(tmp_path, memory=0)  # four places for six calls, so places are refilled
+    # Four places for six calls, so places are refilled.
+    decoder = load(tmp_path, memory=0, device=device)
     assert [reply.text for reply in write(decoder, asked)] == expected
     if model_type == "llama":
         decoder.step = MaskedStep

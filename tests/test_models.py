@@ -17,12 +17,14 @@ from pairsmith.core.models.checkpoint import find_checkpoint
 from pairsmith.core.models.encoder import Encoder, unit_rows
 from pairsmith.core.models.general import GeneralNetwork
 from pairsmith.core.models.hardware import Hardware, has_vnni
-from pairsmith.core.models.layout import encoder_layout
+from pairsmith.core.models.layout import encoder_layout, scorer_layout
 from pairsmith.core.models.packed import PackedNetwork
+from pairsmith.core.models.padded import PaddedNetwork
 from pairsmith.core.models.scorer import Scorer
 from pairsmith.core.runtime import start
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+RERANKER = "cross-encoder/ms-marco-MiniLM-L6-v2"
 TEXTS = [
     "A heron stood in the shallows.",
     "A wading bird waited in the water.",
@@ -137,17 +139,40 @@ def test_a_warm_cache_loads_no_model(runtime, monkeypatch):
     assert np.array_equal(Encoder(MINILM, runtime).encode(TEXTS[::-1])[::-1], cold)
 
 
-def test_a_batch_that_does_not_fit_the_device_is_halved(monkeypatch):
-    network = GeneralNetwork(find_checkpoint(MINILM), Hardware("cpu", "fp32"), None, pairs=False)
-    run = network._run
+@pytest.mark.parametrize("precision", ["fp32", "bf16"])
+def test_the_accelerators_runner_equals_the_peers(tmp_path, device, precision):
+    hardware, exact = Hardware(device, precision), precision == "fp32"
+    for name in (MINILM, save_model(tmp_path / "m", "cls", True)):
+        checkpoint = find_checkpoint(name)
+        vectors = PaddedNetwork(checkpoint, encoder_layout(checkpoint, None), hardware)(TEXTS)
+        cosines = (unit_rows(vectors) * reference(name, TEXTS)).sum(axis=1)
+        assert cosines.min() > (0.99999 if exact else 0.999)
+    checkpoint, pairs = find_checkpoint(RERANKER), list(itertools.pairwise(TEXTS))
+    logits = PaddedNetwork(checkpoint, scorer_layout(checkpoint, None), hardware)(pairs)[:, 0]
+    assert logits == pytest.approx(
+        CrossEncoder(RERANKER).predict(pairs), abs=1e-4 if exact else 0.1
+    )
 
-    def cramped(batch):
-        if len(batch) > 2:
+
+@pytest.mark.parametrize("general", [False, True])
+def test_a_batch_that_does_not_fit_the_device_is_halved(monkeypatch, device, general):
+    checkpoint, hardware = find_checkpoint(MINILM), Hardware(device, "fp32")
+    if general:
+        network = GeneralNetwork(checkpoint, hardware, None, pairs=False)
+    else:
+        network = PaddedNetwork(checkpoint, encoder_layout(checkpoint, None), hardware)
+    run, room = network._run, 2
+
+    def cramped(*batch):
+        if len(batch[-1]) > room:
             raise torch.OutOfMemoryError
-        return run(batch)
+        return run(*batch)
 
     monkeypatch.setattr(network, "_run", cramped)
-    assert network(TEXTS) == pytest.approx(reference(MINILM, TEXTS), abs=1e-5)
+    assert unit_rows(network(TEXTS)) == pytest.approx(reference(MINILM, TEXTS), abs=1e-5)
+    room = 0
+    with pytest.raises(PairsmithError, match="too little free memory"):
+        network(TEXTS)
 
 
 def test_the_wrong_kind_of_model_or_device_is_named(tmp_path, runtime):

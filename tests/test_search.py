@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from pairsmith.core.arrays import mapped_vectors
 from pairsmith.core.errors import PairsmithError
-from pairsmith.core.search.bounds import top_shortlist
+from pairsmith.core.search.bounds import DeviceProducts
 from pairsmith.core.search.exact import Task, search_shard, top_k
 from pairsmith.core.search.ranking import indices_of, scores_of
 
@@ -86,13 +86,26 @@ def test_seven_bit_codes_give_the_same_neighbours(kind, monkeypatch):
     assert np.array_equal(indices_of(ranks), brute_force(queries, corpus, 100)[1])
 
 
-def test_the_accelerators_shortlist_holds_every_true_neighbour_or_says_crowded():
+@pytest.mark.parametrize("precision", ["highest", "medium"])
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_accelerators_shortlist_holds_every_neighbour_or_says_crowded(kind, precision, device):
     rng = np.random.default_rng(2)
-    queries, corpus = vectors("identical", 20, 32, rng), vectors("identical", 400, 32, rng)
-    found = top_shortlist(torch.from_numpy(queries @ corpus.T), 4, np.float32(1e-5))
-    assert 0 < found.crowded.sum() < 20
+    queries, corpus = vectors(kind, 20, 32, rng), vectors(kind, 400, 32, rng)
+    scores, expected = brute_force(queries, corpus, 4)
+    floors = np.where(np.arange(20) % 2, scores[:, 1], np.float32(-np.inf))
+    torch.set_float32_matmul_precision(precision)
+    try:
+        found = DeviceProducts(corpus, device).shortlist(queries, 4, floors)
+    finally:
+        torch.set_float32_matmul_precision("highest")
+    if kind == "identical" and precision == "highest":
+        assert 0 < found.crowded.sum() < 20
     for row in np.flatnonzero(~found.crowded):
-        assert set(brute_force(queries, corpus, 4)[1][row]) <= set(found.columns[found.rows == row])
+        listed = dict(
+            zip(found.columns[found.rows == row], found.uppers[found.rows == row], strict=True)
+        )
+        for column, score in zip(expected[row], scores[row], strict=True):
+            assert score < floors[row] or score <= listed[column]
 
 
 def test_k_is_cut_to_the_corpus(runtime):

@@ -18,6 +18,7 @@ from .attention import IMPLEMENTATION, MaskedStep, Segment, SeparateStep
 from .calls import Call, Reply
 from .chat import CANDIDATES, Chat, Draft
 from .checkpoint import Checkpoint
+from .device import changing_shapes, needing_room
 from .hardware import Hardware
 from .kernels import single_threaded
 from .steady import SteadyLinear
@@ -47,7 +48,8 @@ class Decoder:
                 f"{checkpoint.name} did not load as a causal language model: "
                 f"{str(error).splitlines()[0]} Give --lm an instruction-tuned chat model."
             ) from error
-        self._model.to(hardware.device)
+        with needing_room():
+            self._model.to(hardware.device)
         self._hardware, self._memory = hardware, memory
         self._slots = 64 if hardware.on_cpu else 128
         self._config = config = self._model.config.get_text_config()
@@ -81,7 +83,8 @@ class Decoder:
         self._model.generation_config = GenerationConfig()
         for span in spans(len(drafts), max(1, self._slots // 4)):
             while unfinished := [draft for draft in drafts[span] if not draft.reply]:
-                self._generate(unfinished)
+                with changing_shapes():
+                    self._generate(unfinished)
                 yield
 
     def _generate(self, drafts: list[Draft]) -> None:
@@ -169,7 +172,7 @@ class PackedDecoder(Decoder):
             yield
 
     def _running(self) -> AbstractContextManager[object]:
-        return single_threaded() if self._hardware.on_cpu else torch.inference_mode()
+        return single_threaded() if self._hardware.on_cpu else changing_shapes()
 
     def _pool(self, tokens: int) -> Tensor:
         shape = (*self._shape[:-1], tokens, self._shape[-1])

@@ -7,13 +7,12 @@ import numpy as np
 
 from ..arrays import Floats, Texts, strings, take
 from ..cache import digests
-from ..engine import Work
 from ..ledger import ModelRecord
 from ..runtime import Runtime
 from .checkpoint import Checkpoint, find_checkpoint
 from .hardware import Hardware, choose_hardware
 from .layout import encoder_layout, static_folder
-from .runner import LazyNetwork, Network, Runner
+from .runner import LazyNetwork, Network, Runner, load_bert
 
 Role: TypeAlias = Literal["query", "document"]
 
@@ -29,11 +28,11 @@ class Encoder:
         self.checkpoint = find_checkpoint(name)
         self._runtime, self._max_length = runtime, max_length
         self._static = static_folder(self.checkpoint) is not None
-        packs = bool(encoder_layout(self.checkpoint, max_length))
-        wide = packs and self.checkpoint.config("config.json")["hidden_size"] >= _LEAST_INT8_WIDTH
+        bert = bool(encoder_layout(self.checkpoint, max_length))
+        wide = bert and self.checkpoint.config("config.json")["hidden_size"] >= _LEAST_INT8_WIDTH
         hardware = choose_hardware(runtime.machine, int8=wide)
         self._hardware = Hardware("cpu", "fp32") if self._static else hardware
-        self._packed = self._hardware.on_cpu and packs
+        self._fast = self._static or bert
         self._networks: dict[tuple[Role | None, str], LazyNetwork] = {}
         runtime.ledger.used(
             ModelRecord(
@@ -52,8 +51,7 @@ class Encoder:
         """One unit vector a text, memory-mapped if many. `prompt` overrides the model's own."""
         prompt = self.prompt(role) if prompt is None else prompt
         # The fast runners know nothing of roles: to them a prompt is part of the text.
-        fast = self._static or self._packed
-        prefix, route = (prompt, (None, "")) if fast else ("", (role, prompt))
+        prefix, route = (prompt, (None, "")) if self._fast else ("", (role, prompt))
         return self._runner(*route).run(
             "Encoding",
             digests(prefix + text for text in strings(texts)),
@@ -73,7 +71,7 @@ class Encoder:
             "route": [role, prompt],
         }
         shelf = self._runtime.cache.shelf(f"vectors of {checkpoint.name}", identity)
-        work: Work = "native" if self._static or self._packed else hardware.whole
+        work = hardware.shared if self._fast else hardware.whole
         size = 1_000_000 if self._static or not hardware.on_cpu else 40_000
         return Runner(self._runtime, shelf, network, work, size)
 
@@ -92,10 +90,8 @@ def _load(
         from .static import StaticNetwork
 
         return StaticNetwork(folder, length)
-    if hardware.on_cpu and (layout := encoder_layout(checkpoint, length)):
-        from .packed import PackedNetwork
-
-        return PackedNetwork(checkpoint, layout, hardware.dtype, hardware.int8)
+    if layout := encoder_layout(checkpoint, length):
+        return load_bert(checkpoint, layout, hardware)
     from .general import GeneralNetwork
 
     return GeneralNetwork(checkpoint, hardware, length, pairs=False, role=role, prompt=prompt)

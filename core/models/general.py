@@ -10,6 +10,7 @@ from sentence_transformers import CrossEncoder, SentenceTransformer
 from ..arrays import Floats
 from ..errors import PairsmithError
 from .checkpoint import Checkpoint
+from .device import Budget, changing_shapes, needing_room
 from .hardware import Hardware
 
 _CHARACTERS_A_TOKEN = 4
@@ -30,32 +31,26 @@ class GeneralNetwork:
     ) -> None:
         kind = CrossEncoder if pairs else SentenceTransformer
         try:
-            self._model: Any = kind(str(checkpoint.folder), device=hardware.device)
+            self._model: Any = kind(str(checkpoint.folder), device="cpu")
         except (OSError, ValueError) as error:
             raise PairsmithError(f"The model {checkpoint.name} did not load: {error}") from error
-        self._model.to(hardware.dtype)
+        with needing_room():
+            self._model.to(hardware.device, hardware.dtype)
         if max_length:
             self._model.max_seq_length = max_length
         self._pairs, self._role, self._prompt = pairs, role, prompt
-        self._budget = 2048 if hardware.on_cpu else 65536
+        self._budget = Budget(2048 if hardware.on_cpu else 65536)
 
     def __call__(self, inputs: Sequence[Any]) -> Floats:
         characters = np.array([len("".join(item)) for item in inputs])
         tokens = (characters // _CHARACTERS_A_TOKEN + 2).clip(max=self._model.max_seq_length)
         order = np.argsort(-characters, kind="stable")
-        outputs, done = [], 0
-        while done < len(order):
-            batch = order[done : done + max(1, self._budget // tokens[order[done]])]
-            try:
-                outputs.append(self._run([inputs[at] for at in batch]))
-                done += len(batch)
-            except torch.OutOfMemoryError:
-                if len(batch) == 1:
-                    raise PairsmithError(
-                        "The device has too little memory for even one text. Use a smaller "
-                        "model, or --device cpu."
-                    ) from None
-                self._budget //= 2
+
+        def run(batch: slice) -> Floats:
+            return self._run([inputs[at] for at in order[batch]])
+
+        with changing_shapes():
+            outputs = list(self._budget.run(tokens[order], run))
         results: Floats = np.concatenate(outputs)[np.argsort(order)]
         return results
 

@@ -41,6 +41,11 @@ class Hardware:
         return "exclusive" if self.on_cpu else "accelerator"
 
     @property
+    def shared(self) -> Work:
+        """The kind of work of which several threads run at once on this device."""
+        return "native" if self.on_cpu else "feeding"
+
+    @property
     def dtype(self) -> "torch.dtype":
         import torch
 

@@ -12,8 +12,8 @@ _LONGEST = 512
 
 
 @dataclass(frozen=True)
-class PackedLayout:
-    """A BERT-like network that `packed.py` can run."""
+class BertLayout:
+    """A BERT-like network that `bert.py` can run."""
 
     max_length: int
     pooling: Literal["first", "mean"]
@@ -31,7 +31,7 @@ def static_folder(checkpoint: Checkpoint) -> Path | None:
     return None
 
 
-def encoder_layout(checkpoint: Checkpoint, max_length: int | None) -> PackedLayout | None:
+def encoder_layout(checkpoint: Checkpoint, max_length: int | None) -> BertLayout | None:
     kinds, folders = _modules(checkpoint)
     if kinds[-1:] == ["Normalize"]:
         kinds.pop()
@@ -55,17 +55,17 @@ def encoder_layout(checkpoint: Checkpoint, max_length: int | None) -> PackedLayo
     if not length or not pooling.get("include_prompt", True):
         return None
     if modes in ("cls", ["cls"]):
-        return PackedLayout(length, "first", dense=tuple(dense))
-    return PackedLayout(length, "mean", dense=tuple(dense)) if modes in ("mean", ["mean"]) else None
+        return BertLayout(length, "first", dense=tuple(dense))
+    return BertLayout(length, "mean", dense=tuple(dense)) if modes in ("mean", ["mean"]) else None
 
 
-def scorer_layout(checkpoint: Checkpoint, max_length: int | None) -> PackedLayout | None:
+def scorer_layout(checkpoint: Checkpoint, max_length: int | None) -> BertLayout | None:
     architecture = (checkpoint.config("config.json").get("architectures") or [""])[0]
     length = _length(checkpoint, max_length)
     prompted = checkpoint.config("config_sentence_transformers.json").get("default_prompt_name")
     plain = _modules(checkpoint)[0] in ([], ["Transformer"]) and not prompted
     if length and plain and architecture.endswith("ForSequenceClassification"):
-        return PackedLayout(length, "first", classifier=True)
+        return BertLayout(length, "first", classifier=True)
     return None
 
 

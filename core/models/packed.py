@@ -7,44 +7,29 @@ it is packed with. That is what lets a resumed build equal an uninterrupted one.
 
 import bisect
 import itertools
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 import torch
-from safetensors.torch import load_file
-from tokenizers import Encoding, Tokenizer, normalizers
+from tokenizers import Encoding
 from torch import Tensor
 from torch.nn import functional
 
 from ..arrays import Floats, Ints, ranges
+from .bert import Bert, Norm, layer, read_weights
 from .checkpoint import Checkpoint
 from .fused import add_and_normalise, attend, round_to_bf16, shared
 from .hardware import has_amx
 from .int8 import LEAST_COSINE, PROBES, Int8Linear
 from .kernels import Linear, single_threaded, steady_rows
-from .layout import PackedLayout, first_position
+from .layout import BertLayout
 
 TILE = 512
 _SHORT_TILES = (128, 256, 384)
 _POOLED_ROWS = 16
 _LEAST_FOR_AMX = 7000
 """A text's tokens times a head's depth, from which torch's attention in bf16 is the faster."""
-
-Dense: TypeAlias = Callable[[Tensor], Tensor]
-Norm: TypeAlias = tuple[Floats, Floats]
-
-
-@dataclass(frozen=True)
-class Layer:
-    query_key_value: Dense
-    attention_output: Dense
-    attention_norm: Norm
-    expand: Dense
-    contract: Dense
-    output_norm: Norm
 
 
 def pack(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
@@ -58,50 +43,24 @@ def pack(lengths: Sequence[int], size: int) -> Iterator[list[int]]:
         yield tile
 
 
-class PackedNetwork:
+class PackedNetwork(Bert):
     """Maps texts to pooled vectors, or pairs of texts to logits."""
 
     def __init__(
-        self, checkpoint: Checkpoint, layout: PackedLayout, dtype: torch.dtype, int8: bool = False
+        self, checkpoint: Checkpoint, layout: BertLayout, dtype: torch.dtype, int8: bool = False
     ) -> None:
         """With `int8`, the layers run in 8 bits if that keeps the vectors of some probes."""
-        config = checkpoint.config("config.json")
-        weights = {
-            name.removeprefix("bert.")
-            .removeprefix("roberta.")
-            .replace("Norm.gamma", "Norm.weight")
-            .replace("Norm.beta", "Norm.bias"): tensor
-            for name, tensor in load_file(checkpoint.folder / "model.safetensors").items()
-        }
-
-        self._tokenizer = _tokenizer(checkpoint, layout.max_length)
-        self._first_only = layout.pooling == "first"
-        self._heads, self._epsilon = config["num_attention_heads"], config["layer_norm_eps"]
-        words, places, segments = (
-            weights[f"embeddings.{kind}_embeddings.weight"]
-            for kind in ("word", "position", "token_type")
+        config, weights = checkpoint.config("config.json"), read_weights(checkpoint)
+        super().__init__(
+            checkpoint,
+            layout,
+            weights,
+            partial(_Floating, dtype=dtype, rows=TILE),
+            partial(Linear, dtype=torch.float32, rows=_POOLED_ROWS),
         )
-        self._embeddings = words, places[first_position(checkpoint) :], segments
-        self._segmented = config["model_type"] == "bert" and len(segments) > 1
-        self._input_norm = _norm(weights, "embeddings.LayerNorm")
-        floating = partial(_Floating, dtype=dtype, rows=TILE)
-        self._layers = [_layer(weights, n, floating) for n in range(config["num_hidden_layers"])]
         width, inner = config["hidden_size"], config["intermediate_size"]
         self._shapes = (3 * width, width), (width, width), (inner, width), (width, inner)
         self._dtype = dtype
-        # What follows pooling: each layer, and whether tanh follows it.
-        self._head: list[tuple[Linear, bool]] = []
-        if layout.classifier:
-            names = ["classifier.dense", "classifier.out_proj"]
-            if config["model_type"] == "bert":
-                names = ["pooler.dense", "classifier"]
-            for name in names:
-                layer = Linear(*_joined(weights, name), torch.float32, _POOLED_ROWS)
-                self._head.append((layer, name == names[0]))
-        for folder, tanh in layout.dense:
-            dense = load_file(checkpoint.folder / folder / "model.safetensors")
-            weight, bias = dense["linear.weight"], dense.get("linear.bias")
-            self._head.append((Linear(weight, bias, torch.float32, _POOLED_ROWS), tanh))
         if int8:
             self._quantise(weights)
 
@@ -117,7 +76,7 @@ class PackedNetwork:
 
     def _quantise(self, weights: dict[str, Tensor]) -> None:
         floating, expected = self._layers, torch.from_numpy(self(PROBES))
-        rounded = [_layer(weights, n, Int8Linear) for n in range(len(floating) - 1)]
+        rounded = [layer(weights, n, Int8Linear) for n in range(len(floating) - 1)]
         self._layers = [*rounded, floating[-1]]
         cosines = functional.cosine_similarity(torch.from_numpy(self(PROBES)), expected)
         if not cosines.min() >= LEAST_COSINE:
@@ -137,21 +96,13 @@ class PackedNetwork:
         ids[1, :used] = ranges(0, lengths)
         if self._segmented:
             ids[2, :used] = [kind for encoding in encodings for kind in encoding.type_ids]
-        # The running sum stays in fp32: rounding it at every layer is most of bf16's error.
-        states, places, segments = (
-            table.index_select(0, rows).float()
-            for table, rows in zip(self._embeddings, torch.from_numpy(ids), strict=True)
-        )
-        self._add(states, places.add_(segments), self._input_norm)
-        attended = torch.zeros_like(states)
-        for layer in self._layers:
-            self._attend(layer.query_key_value(states), lengths, attended)
-            if self._first_only and layer is self._layers[-1]:
-                return torch.cat([states[firsts], attended[firsts]], dim=1)
-            self._feed_forward(layer, states, attended)
+        out = torch.zeros(ids.shape[1], self._shapes[0][1])
+        states, attended = self._encode(torch.from_numpy(ids), partial(self._attend, lengths, out))
+        if self._first_only:
+            return torch.cat([states[firsts], attended[firsts]], dim=1)
         return torch.stack([text.mean(dim=0) for text in states[:used].split(lengths.tolist())])
 
-    def _attend(self, projected: Tensor, lengths: Ints, out: Tensor) -> None:
+    def _attend(self, lengths: Ints, out: Tensor, projected: Tensor) -> Tensor:
         """`lengths` come longest first."""
         depth, start = out.shape[1] // self._heads, 0
         amx = projected.dtype == torch.bfloat16 and has_amx()
@@ -163,23 +114,12 @@ class PackedNetwork:
             start += length
         if not long.all():
             attend(shared(projected[start:]), lengths[~long], self._heads, out[start:].numpy())
+        return out
 
-    def _finish(self, rows: Tensor) -> Tensor:
-        if self._first_only:  # the last layer was left for the only tokens that need it
-            rows, attended = (half.contiguous() for half in rows.chunk(2, dim=1))
-            self._feed_forward(self._layers[-1], rows, attended)
-        for layer, tanh in self._head:
-            rows = layer(rows).tanh() if tanh else layer(rows)
-        return rows
-
-    def _feed_forward(self, layer: Layer, states: Tensor, attended: Tensor) -> None:
-        """Updates `states` in place."""
-        self._add(states, layer.attention_output(attended), layer.attention_norm)
-        expanded = torch.ops.aten.gelu_(layer.expand(states))
-        self._add(states, layer.contract(expanded), layer.output_norm)
-
-    def _add(self, states: Tensor, update: Tensor, norm: Norm) -> None:
-        add_and_normalise(states.numpy(), shared(update), *norm, self._epsilon)
+    def _add(self, states: Tensor, update: Tensor, norm: Norm) -> Tensor:
+        scale, shift = norm[0].numpy(), norm[1].numpy()
+        add_and_normalise(states.numpy(), shared(update), scale, shift, self._epsilon)
+        return states
 
 
 class _Floating(Linear):
@@ -188,42 +128,3 @@ class _Floating(Linear):
             exact, inputs = inputs, torch.empty_like(inputs, dtype=self._dtype)
             round_to_bf16(exact.numpy(), shared(inputs))
         return super().__call__(inputs)
-
-
-def _layer(weights: dict[str, Tensor], number: int, make: Callable[..., Dense]) -> Layer:
-    def dense(*names: str) -> Dense:
-        return make(*_joined(weights, *(f"encoder.layer.{number}.{name}" for name in names)))
-
-    return Layer(
-        dense("attention.self.query", "attention.self.key", "attention.self.value"),
-        dense("attention.output.dense"),
-        _norm(weights, f"encoder.layer.{number}.attention.output.LayerNorm"),
-        dense("intermediate.dense"),
-        dense("output.dense"),
-        _norm(weights, f"encoder.layer.{number}.output.LayerNorm"),
-    )
-
-
-def _joined(weights: dict[str, Tensor], *names: str) -> tuple[Tensor, Tensor]:
-    """The weight and bias of one layer that gives these layers' outputs side by side."""
-    weight, bias = ([weights[f"{name}.{part}"] for name in names] for part in ("weight", "bias"))
-    return torch.cat(weight) if len(names) > 1 else weight[0], torch.cat(bias)
-
-
-def _norm(weights: dict[str, Tensor], name: str) -> Norm:
-    return weights[f"{name}.weight"].float().numpy(), weights[f"{name}.bias"].float().numpy()
-
-
-def _tokenizer(checkpoint: Checkpoint, max_length: int) -> Tokenizer:
-    tokenizer: Tokenizer = Tokenizer.from_file(str(checkpoint.folder / "tokenizer.json"))
-    tokenizer.no_padding()
-    tokenizer.enable_truncation(max_length)
-    # As in transformers, the tokenizer's configuration overrides what tokenizer.json says.
-    config = checkpoint.config("tokenizer_config.json")
-    if isinstance(tokenizer.normalizer, normalizers.BertNormalizer) and "do_lower_case" in config:
-        tokenizer.normalizer = normalizers.BertNormalizer(
-            handle_chinese_chars=config.get("tokenize_chinese_chars", True),
-            strip_accents=config.get("strip_accents"),
-            lowercase=config["do_lower_case"],
-        )
-    return tokenizer

@@ -11,8 +11,21 @@ from ..arrays import Floats, Ints, release, spans
 from ..cache import Digests, Shelf
 from ..engine import Work
 from ..runtime import Runtime
+from .checkpoint import Checkpoint
+from .hardware import Hardware
+from .layout import BertLayout
 
 Network: TypeAlias = Callable[[Sequence[Any]], Floats]
+
+
+def load_bert(checkpoint: Checkpoint, layout: BertLayout, hardware: Hardware) -> Network:
+    if hardware.on_cpu:
+        from .packed import PackedNetwork
+
+        return PackedNetwork(checkpoint, layout, hardware.dtype, hardware.int8)
+    from .padded import PaddedNetwork
+
+    return PaddedNetwork(checkpoint, layout, hardware)
 
 
 class LazyNetwork:

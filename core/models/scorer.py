@@ -12,7 +12,7 @@ from ..runtime import Runtime
 from .checkpoint import Checkpoint, find_checkpoint
 from .hardware import Hardware, choose_hardware
 from .layout import scorer_layout
-from .runner import LazyNetwork, Network, Runner
+from .runner import LazyNetwork, Network, Runner, load_bert
 
 
 class Scorer:
@@ -36,12 +36,11 @@ class Scorer:
         self._squashed = activation.endswith("Sigmoid")
         hardware = choose_hardware(runtime.machine)
         identity = {"logits of": checkpoint.revision, "max length": max_length, **hardware.identity}
-        packed = hardware.on_cpu and scorer_layout(checkpoint, max_length)
         self._runner = Runner(
             runtime,
             runtime.cache.shelf(f"scores of {checkpoint.name}", identity),
             LazyNetwork(partial(_load, checkpoint, hardware, max_length)),
-            "native" if packed else hardware.whole,
+            hardware.shared if scorer_layout(checkpoint, max_length) else hardware.whole,
             24_000 if hardware.on_cpu else 500_000,
         )
         runtime.ledger.used(
@@ -89,10 +88,8 @@ def is_cross_encoder(checkpoint: Checkpoint) -> bool:
 
 def _load(checkpoint: Checkpoint, hardware: Hardware, max_length: int | None) -> Network:
     checkpoint = checkpoint.here()
-    if hardware.on_cpu and (layout := scorer_layout(checkpoint, max_length)):
-        from .packed import PackedNetwork
-
-        return PackedNetwork(checkpoint, layout, hardware.dtype)
+    if layout := scorer_layout(checkpoint, max_length):
+        return load_bert(checkpoint, layout, hardware)
     from .general import GeneralNetwork
 
     return GeneralNetwork(checkpoint, hardware, max_length, pairs=True)

@@ -2,17 +2,20 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 
 from ..arrays import Floats, Ints, Mask, few_true, spans
+from ..models.device import Budget, needing_room
 from ..models.hardware import cpu_flags, has_vnni
 from ..models.kernels import Int8Weights, single_threaded
 
 _TILE = 2048
+_DEVICE_PRODUCTS = 1 << 28
 _FP32_ERROR = 2.0**-23
+_ROUNDED_INPUTS = {"tf32": 2.0**-8.9, "bf16": 2.0**-5.9}
 _LIKELY_ERROR = 0.2
 """As a share of the proven one, which assumes that all rounding errors point one way."""
 
@@ -121,17 +124,15 @@ def _rounded(vectors: Floats) -> _Rounded:
 
 
 class Fp32Products:
-    """Single-precision products, on a CPU core or an accelerator."""
+    """Single-precision products on a CPU core."""
 
-    def __init__(self, corpus: Floats, device: str) -> None:
-        self._corpus = torch.tensor(corpus, device=device)
-        self._error = _FP32_ERROR * corpus.shape[1] * _longest(corpus)
+    def __init__(self, corpus: Floats) -> None:
+        self._corpus = torch.tensor(corpus)
+        self._error = product_error(self._corpus)
 
     def shortlist(self, queries: Floats, k: int, floors: Floats) -> Shortlist:
         bound, corpus = np.float32(self._error * _longest(queries)), self._corpus
-        asked = torch.tensor(queries, device=corpus.device)
-        if corpus.device.type != "cpu":
-            return top_shortlist(asked @ corpus.T, k, bound)
+        asked = torch.tensor(queries)
 
         def scan(span: slice, floors: Floats) -> Hits:
             uppers = (asked @ corpus[span].T).numpy() + bound
@@ -144,15 +145,37 @@ class Fp32Products:
             return _sieve(scan, (corpus[:_TILE] @ asked.T).numpy() - bound, k, floors, len(corpus))
 
 
-def top_shortlist(products: torch.Tensor, k: int, bound: np.float32) -> Shortlist:
-    """Shortlist where the products are, so that only a few leave an accelerator."""
-    top = products.topk(min(2 * k + 8, products.shape[1]))
-    values, columns = top.values.cpu().numpy(), top.indices.cpu().numpy()
-    possible = values + bound >= values[:, :k].min(axis=1, keepdims=True) - bound
-    crowded = possible[:, -1]
-    possible = possible & ~crowded[:, None]
-    uppers, cuts = values[possible] + bound, np.full(len(values), -np.inf, np.float32)
-    return Shortlist(possible.nonzero()[0], columns[possible], uppers, crowded, cuts)
+class DeviceProducts:
+    """Single-precision products on an accelerator, which only each query's best few leave."""
+
+    def __init__(self, corpus: Floats, device: str) -> None:
+        with needing_room():
+            self._corpus = torch.tensor(corpus, device=device)
+            self._error = product_error(self._corpus)
+        self._budget = Budget(_DEVICE_PRODUCTS)
+
+    def shortlist(self, queries: Floats, k: int, floors: Floats) -> Shortlist:
+        bound, corpus = np.float32(self._error * _longest(queries)), self._corpus
+
+        def top(rows: slice) -> list[np.typing.NDArray[Any]]:
+            products = torch.tensor(queries[rows], device=corpus.device) @ corpus.T
+            return [part.cpu().numpy() for part in products.topk(min(2 * k + 8, len(corpus)))]
+
+        parts = self._budget.run(np.full(len(queries), len(corpus)), top)
+        values, columns = map(np.concatenate, zip(*parts, strict=True))
+        floors = np.maximum(floors, values[:, :k].min(axis=1) - bound)
+        possible = values + bound >= floors[:, None]
+        crowded = possible[:, -1].copy()
+        possible[crowded] = False
+        uppers, cuts = values[possible] + bound, np.full(len(values), -np.inf, np.float32)
+        return Shortlist(possible.nonzero()[0], columns[possible], uppers, crowded, cuts)
+
+
+def product_error(corpus: torch.Tensor) -> float:
+    """The most that a product with a unit vector is off. A program can tell torch to round more."""
+    backend = torch.backends.cuda if corpus.is_cuda else torch.backends.mkldnn
+    rounding = _ROUNDED_INPUTS.get(backend.matmul.fp32_precision, 0.0)
+    return float((_FP32_ERROR * corpus.shape[1] + rounding) * corpus.norm(dim=1).max())
 
 
 def _sieve(scan: Scan, first: Floats, k: int, proven: Floats, size: int) -> Shortlist:

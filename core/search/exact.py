@@ -22,11 +22,11 @@ from ..runtime import Runtime
 from .ranking import NOBODY, best, best_by_row, indices_of, ranked, scores_of
 
 if TYPE_CHECKING:
-    from .bounds import Fp32Products, Int8Products, Shortlist
+    from .bounds import DeviceProducts, Fp32Products, Int8Products, Shortlist
 
 _QUERIES_A_CHECKPOINT = 16384
 _QUERIES_A_BLOCK = 512
-_SHARD_VALUES = 25_000_000
+_SHARD_VALUES = {"native": 25_000_000, "accelerator": 128_000_000}
 # Up to about here, plain double precision finishes before torch has been imported.
 _PLAIN_PRODUCTS = 3e10
 
@@ -105,7 +105,7 @@ def search_shard(task: Task) -> Ints:
 def _search(queries: Floats, corpus: Floats, k: int, device: str | None, runtime: Runtime) -> Ints:
     work: Work = "native" if device in (None, "cpu") else "accelerator"
     workers = runtime.workers if work == "native" else 1
-    count = -(-corpus.size // min(_SHARD_VALUES, runtime.memory // (16 * workers)))
+    count = -(-corpus.size // min(_SHARD_VALUES[work], runtime.memory // (16 * workers)))
     # Workers either share out the corpus, and each rescore k of it, or each round all of it.
     if len(corpus) >= max(16384 * workers, len(queries) * k):
         count += -count % workers
@@ -127,15 +127,18 @@ def _search(queries: Floats, corpus: Floats, k: int, device: str | None, runtime
 
 def _ever_finer(
     queries: Floats, shard: Floats, k: int, device: str | None
-) -> Iterator["Int8Products | Fp32Products"]:
+) -> Iterator["Int8Products | Fp32Products | DeviceProducts"]:
     """Each is tried on the queries whose neighbours the one before could not tell apart."""
     if device is None or (device == "cpu" and k > len(shard) // 48):  # too few to rule out
         return
-    from .bounds import Fp32Products, Int8Products, has_int8
+    from .bounds import DeviceProducts, Fp32Products, Int8Products, has_int8
 
-    if device == "cpu" and has_int8():
+    if device != "cpu":
+        yield DeviceProducts(shard, device)
+        return
+    if has_int8():
         yield Int8Products(shard, queries)
-    yield Fp32Products(shard, device)
+    yield Fp32Products(shard)
 
 
 def _rescore(queries: Floats, shard: Floats, k: int, shortlist: "Shortlist") -> Ints:
