@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 VENV ?= .venv
 BIN := $(VENV)/bin
 FOLDERS := $(shell find app builders cards checks core generators -name __pycache__ -prune -o -type d -print)
@@ -23,7 +23,7 @@ lint: $(VENV)/.tools $(VENV)/.linked
 package: $(VENV)/.tools
 	bash .ci/installed $(abspath $(BIN))/python
 
-$(VENV)/.dependencies: pyproject.toml constraints.txt
+$(VENV)/.dependencies: pyproject.toml constraints.txt .python-version
 	$(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install --quiet -c constraints.txt -e . $(EDITABLE)
 	touch $@

@@ -5,7 +5,7 @@ import os
 import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar, Unpack
+from typing import TYPE_CHECKING, Any, Unpack
 
 from .checks.audit import Audit, run_audit
 from .checks.compare import Comparer, Comparison, matched_configs
@@ -22,8 +22,7 @@ from .core.settings import Rows, Settings, Source
 if TYPE_CHECKING:
     from .builders.builder import Build
 
-S = TypeVar("S", bound=Settings)
-Dataset: TypeAlias = Source | Mapping[str, Source]
+type Dataset = Source | Mapping[str, Source]
 """A folder, a file, a Hub id, a `Dataset`, a `DatasetDict`, or a source for each split."""
 
 
@@ -113,7 +112,7 @@ def _write_union(
 ) -> None:
     from .building import write_dataset
 
-    def script(build: "Build") -> About:
+    def script(build: Build) -> About:
         build.explain(f"Take each distinct row of {comparison.new}, in its own split.")
         build.explain(
             f"Add the rows of {comparison.old} whose pair is not there in either order. A row "
@@ -144,7 +143,7 @@ def _write_union(
     )
 
 
-def _parted(kind: type[S], **options: Any) -> tuple[S, Machine]:
+def _parted[S: Settings](kind: type[S], **options: Any) -> tuple[S, Machine]:
     """Keywords as a command's own settings and the machine's."""
     own, general = ({field.name for field in dataclasses.fields(k)} for k in (kind, Machine))
     for name in options.keys() - own - general:

@@ -3,14 +3,12 @@
 import argparse
 import dataclasses
 import shlex
-import types
 from collections.abc import Mapping, Sequence
-from typing import Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from types import NoneType, UnionType
+from typing import Any, Literal, TypeAliasType, get_args, get_origin, get_type_hints
 
 from .core.errors import PairsmithError
 from .core.settings import Settings, declaration, flag
-
-S = TypeVar("S", bound=Settings)
 
 
 def add_flags(
@@ -60,7 +58,7 @@ def given_flags(kind: type[Settings], arguments: argparse.Namespace) -> dict[str
     return given
 
 
-def from_flags(kind: type[S], arguments: argparse.Namespace) -> S:
+def from_flags[S: Settings](kind: type[S], arguments: argparse.Namespace) -> S:
     return kind(**given_flags(kind, arguments))
 
 
@@ -104,9 +102,11 @@ def _mapping(name: str, items: Sequence[str], several: bool) -> dict[str, Any]:
 
 
 def _without_none(hint: Any) -> Any:
-    if get_origin(hint) in (Union, types.UnionType):
-        options = [option for option in get_args(hint) if option is not type(None)]
-        return options[0] if len(options) == 1 else hint
+    if isinstance(hint, TypeAliasType):
+        return _without_none(hint.__value__)
+    if isinstance(hint, UnionType):
+        options = [option for option in get_args(hint) if option is not NoneType]
+        return _without_none(options[0]) if len(options) == 1 else hint
     return hint
 
 

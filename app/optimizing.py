@@ -94,7 +94,7 @@ def optimize(
 
 def _references(
     job: Optimization, calls: int, runtime: Runtime
-) -> "tuple[list[Reference], list[Reference]]":
+) -> tuple[list[Reference], list[Reference]]:
     """Those to tune on, and those held out, which come from other articles."""
     import itertools
 

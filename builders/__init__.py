@@ -17,7 +17,7 @@ SUMMARIES = {
 }
 
 
-def builder_class(name: str) -> "type[Builder]":
+def builder_class(name: str) -> type[Builder]:
     if name not in SUMMARIES:
         raise unknown_name("builder", name, SUMMARIES)
     found: type[Builder] = getattr(importlib.import_module(f".{name}", __name__), name.title())

@@ -168,7 +168,7 @@ class Bitext(Selection, Builder):
         hub = self.hub
         return sorted(itertools.combinations(self.source, 2), key=lambda pair: hub not in pair)
 
-    def _read(self, code: str, runtime: "Runtime") -> "Corpus":
+    def _read(self, code: str, runtime: Runtime) -> Corpus:
         from ..generators.bitext.corpus import Screen, gather
 
         known = language(code)

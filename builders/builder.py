@@ -24,7 +24,7 @@ class Build:
     """A dataset in the making."""
 
     def __init__(
-        self, runtime: "Runtime", writers: Mapping[str, "ConfigWriter"], private: Path
+        self, runtime: Runtime, writers: Mapping[str, ConfigWriter], private: Path
     ) -> None:
         self.runtime = runtime
         self.private = private

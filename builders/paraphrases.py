@@ -139,7 +139,7 @@ class Paraphrases(Rewriting, Reading, Builder):
         )
 
     def _about(
-        self, pool: "ReferencePool", summary: "Summary", model_id: str, cross_encoder: str
+        self, pool: ReferencePool, summary: Summary, model_id: str, cross_encoder: str
     ) -> About:
         from ..core.sources.documents.credit import credit
 

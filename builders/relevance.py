@@ -106,7 +106,7 @@ class Relevance(Mining, Builder):
         others = sorted(set(splits) - {"train"}) if "train" in splits else []
         return self._about(name, {s: relevance.leak(positives, s, "train") for s in others})
 
-    def _configs_for(self, source: "Collection", name: str) -> list[str]:
+    def _configs_for(self, source: Collection, name: str) -> list[str]:
         """A field that no document has gets no config."""
         absent = {
             "title": source.corpus.titles is None,
@@ -163,8 +163,8 @@ class Relevance(Mining, Builder):
 
 def _write(
     build: Build,
-    source: "Collection",
-    positives: "Positives",
+    source: Collection,
+    positives: Positives,
     split: str,
     pairs: Ints,
     configs: list[str],

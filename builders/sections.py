@@ -222,7 +222,7 @@ class Sections(Reading, Builder):
 
 
 def _write(
-    build: Build, split: str, units: pa.Table, triplets: "Triplets", lengths: LengthSample
+    build: Build, split: str, units: pa.Table, triplets: Triplets, lengths: LengthSample
 ) -> None:
     from ..generators.sections.units import section_names
 

@@ -114,7 +114,7 @@ class Triplets(Generation, Reading, Mining, Builder):
             tell(warning)
         return self._about(credited, warnings, ranks)
 
-    def _read(self, build: Build) -> tuple["Inputs", Credit]:
+    def _read(self, build: Build) -> tuple[Inputs, Credit]:
         from ..core.sources.beir import is_beir, read_beir
         from ..core.sources.corpus import read_corpus
         from ..core.sources.pairs import read_pairs
@@ -140,7 +140,7 @@ class Triplets(Generation, Reading, Mining, Builder):
         )
         return inputs if corpus is None else with_corpus(inputs, corpus, runtime), credited
 
-    def _generate(self, build: Build, count: int) -> tuple["Inputs", Credit]:
+    def _generate(self, build: Build, count: int) -> tuple[Inputs, Credit]:
         from ..core.sources.documents.reader import read_documents
         from ..generators.negatives.inputs import cut_passages, from_passages
         from ..generators.synthetic.queries import write_queries
@@ -152,14 +152,14 @@ class Triplets(Generation, Reading, Mining, Builder):
         build.explain(f"{queries.model} wrote up to {count} queries for each paragraph.")
         return from_passages(passages, queries.texts, queries.passages), credit(passages.origins)
 
-    def _retrieving(self, build: Build, miner: "Miner", pairs: Ints) -> Ints:
+    def _retrieving(self, build: Build, miner: Miner, pairs: Ints) -> Ints:
         build.explain(
             f"A query was kept if it retrieves its passage within rank {self.round_trip}."
         )
         faults = {"does not retrieve its passage": ~miner.retrieves(pairs, self.round_trip)}
         return pairs[build.runtime.ledger.stage("Round trip", "pairs").sift(len(pairs), faults)]
 
-    def _split(self, build: Build, inputs: "Inputs", given: dict[str, Ints]) -> "Splits":
+    def _split(self, build: Build, inputs: Inputs, given: dict[str, Ints]) -> Splits:
         from ..generators.negatives.splitting import Splits, make_splits, merge_small
 
         if "" not in given:
@@ -178,7 +178,7 @@ class Triplets(Generation, Reading, Mining, Builder):
         return splits if self.splits else merge_small(splits, collection, self.negatives)
 
     def _write(
-        self, build: Build, split: str, found: "Negatives", inputs: "Inputs", miner: "Miner"
+        self, build: Build, split: str, found: Negatives, inputs: Inputs, miner: Miner
     ) -> None:
         from ..generators.negatives.results import result_tables
 

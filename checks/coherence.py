@@ -19,7 +19,7 @@ def pk(truth: Sequence[Mask], guesses: Sequence[Mask]) -> float:
         window = max(1, round((len(true) + 1) / (true.sum() + 1) / 2))
         return float(segmentation.pk(true.tobytes(), guess.tobytes(), window, boundary=1))
 
-    return float(np.mean(list(map(one, truth, guesses))))
+    return float(np.mean(list(map(one, truth, guesses, strict=True))))
 
 
 def coherence(truth: Sequence[Mask], guesses: Sequence[Mask]) -> dict[str, float]:

@@ -3,7 +3,7 @@
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,7 +21,7 @@ from .opening import open_dataset
 from .pairs import Gatherer, Pairs, laid_out
 from .settings import Evaluating
 
-Measures: TypeAlias = dict[str, float]
+type Measures = dict[str, float]
 
 _VALIDATION = ("validation", "valid", "val", "dev")
 _DEPTH = 10

@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
 from ..core.arrays import Ints, Keys, Mask
 from .pairs import Pairs
 
-Severity: TypeAlias = Literal["fault", "note"]
+type Severity = Literal["fault", "note"]
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Example:
     first: str
     second: str
     label: str | float | None
-    match: "Example | None" = None
+    match: Example | None = None
     """The pair that it repeats, overlaps or contradicts."""
 
 
@@ -60,4 +60,5 @@ def flagged(
 def first_of_each(keys: Keys | Ints | np.ndarray, found: Mask) -> Ints:
     """Where each distinct key first occurs among those `found`."""
     positions = np.flatnonzero(found)
-    return positions[np.sort(np.unique(keys[positions], return_index=True)[1])]
+    firsts: Ints = np.unique(keys[positions], return_index=True)[1]
+    return positions[np.sort(firsts)]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -28,9 +28,9 @@ from ..core.sources.tables import TABLE_SUFFIXES, is_table, read_table, source_n
 from .layout import expected_names
 from .settings import Columns
 
-Reader: TypeAlias = Callable[[Sequence[str]], Iterator[Batch]]
+type Reader = Callable[[Sequence[str]], Iterator[Batch]]
 """Reads a split from its start, given column names that help to find a header."""
-Splits: TypeAlias = dict[str, Reader]
+type Splits = dict[str, Reader]
 
 _MOST_SPLITS = 20
 _LANGUAGE_PAIR = re.compile(r"(?<![a-z])[a-z]{2}-[a-z]{2}(?![a-z])")
@@ -48,7 +48,7 @@ class Opened:
     missing: dict[str, list[str]] = field(default_factory=dict)
     """For each config, the files that the card lists and the folder lacks."""
 
-    def complete(self) -> "Opened":
+    def complete(self) -> Opened:
         for patterns in filter(None, self.missing.values()):
             raise PairsmithError(f"The card of {self.name} lists {patterns[0]}, which is missing.")
         return self

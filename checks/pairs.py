@@ -6,7 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import numpy as np
 import pyarrow as pa
@@ -25,7 +25,7 @@ from .layout import Layout, expected_names, find_layout, flatten, is_score
 from .opening import Splits
 from .settings import Columns
 
-Kind: TypeAlias = Literal["pairs", "tuples", "binary", "classes", "scores", "segments"]
+type Kind = Literal["pairs", "tuples", "binary", "classes", "scores", "segments"]
 
 _MOST_CLASSES = 50
 
@@ -92,7 +92,7 @@ class Pairs:
     def negative(self) -> Mask:
         return self._labelled(0)
 
-    def where(self, kept: Mask) -> "Pairs":
+    def where(self, kept: Mask) -> Pairs:
         return dataclasses.replace(
             self,
             rows=self.rows[kept],

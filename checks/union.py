@@ -70,7 +70,7 @@ def plan_union(
     name: str,
     old: Release,
     new: Release,
-    database: "DuckDBPyConnection",
+    database: DuckDBPyConnection,
     columns: Columns,
     stage: Stage,
 ) -> Union:
@@ -112,7 +112,7 @@ def _follow_new(
     destinations: NDArray[np.int16],
     rows: NDArray[np.int64],
     texts: NDArray[np.uint64],
-    database: "DuckDBPyConnection",
+    database: DuckDBPyConnection,
 ) -> None:
     """Move each chain of old pairs to the most held-out split that has one of its texts."""
     database.register("wanted", pa.table({"key": texts.ravel(), "place": np.arange(texts.size)}))

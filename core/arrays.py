@@ -4,18 +4,18 @@ import mmap
 import tempfile
 from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import IO, Any, TypeAlias
+from typing import IO, Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-Floats: TypeAlias = NDArray[np.float32]
-Ints: TypeAlias = NDArray[np.int64]
-Keys: TypeAlias = NDArray[np.uint64]
-Mask: TypeAlias = NDArray[np.bool_]
-Texts: TypeAlias = Sequence[str] | pa.Array | pa.ChunkedArray
+type Floats = NDArray[np.float32]
+type Ints = NDArray[np.int64]
+type Keys = NDArray[np.uint64]
+type Mask = NDArray[np.bool_]
+type Texts = Sequence[str] | pa.Array | pa.ChunkedArray
 
 # An Arrow array does not tell whether a file backs it.
 _MAPPED_TEXTS: WeakValueDictionary[int, mmap.mmap] = WeakValueDictionary()

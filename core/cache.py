@@ -13,7 +13,7 @@ import uuid
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from fsspec.implementations.local import LocalFileSystem
@@ -23,7 +23,7 @@ from xxhash import xxh3_64_intdigest, xxh3_128_digest, xxh3_128_hexdigest
 from .arrays import Ints, ranges, spans
 from .storage import open_storage
 
-Digests: TypeAlias = NDArray[np.uint64]
+type Digests = NDArray[np.uint64]
 """128-bit hashes, shaped (n, 2)."""
 
 # Entries, bytes of values, checksum of the body. The body: digests, end offsets, values.
@@ -162,7 +162,7 @@ class Shelf:
                 file.seek(offset)
                 count, size, checksum = _HEADER.unpack(file.read(_HEADER.size))
                 body = file.read(count * _ENTRY_BYTES + size)
-        except (FileNotFoundError, struct.error):  # pruned or cut since the scan
+        except FileNotFoundError, struct.error:  # pruned or cut since the scan
             return None
         if xxh3_64_intdigest(body) != checksum:
             return None

@@ -8,7 +8,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from .engine import R, T, Work
+from .engine import Work
 from .errors import PairsmithError
 
 _TASKS_A_CORE = 32
@@ -34,7 +34,7 @@ class RayEngine:
         logging.getLogger("ray.data").setLevel(logging.ERROR)
         self._memory = memory
 
-    def map(self, stage: Callable[[T], R], tasks: Iterable[T], work: Work) -> Iterator[R]:
+    def map[T, R](self, stage: Callable[[T], R], tasks: Iterable[T], work: Work) -> Iterator[R]:
         import ray.data
 
         cores = [int(n["Resources"].get("CPU", 0)) for n in ray.nodes() if n["Alive"]]

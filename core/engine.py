@@ -8,14 +8,11 @@ from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias, TypeVar
+from typing import Literal, Protocol
 
 from .startup import start_lean
 
-T = TypeVar("T")
-R = TypeVar("R")
-
-Work: TypeAlias = Literal["python", "native", "feeding", "accelerator", "exclusive"]
+type Work = Literal["python", "native", "feeding", "accelerator", "exclusive"]
 """`python` holds the interpreter lock, so it needs processes. `native` keeps one core busy
 outside the lock. `accelerator` needs a GPU to itself, and `exclusive` all of a worker's cores.
 `feeding` shares one GPU among a few threads, which prepare tasks while it computes."""
@@ -24,7 +21,7 @@ _FEEDERS = 3
 
 
 class Engine(Protocol):
-    def map(self, stage: Callable[[T], R], tasks: Iterable[T], work: Work) -> Iterator[R]:
+    def map[T, R](self, stage: Callable[[T], R], tasks: Iterable[T], work: Work) -> Iterator[R]:
         """Results in the order of `tasks`, of which only a few are taken ahead.
 
         The stage, tasks and results must pickle. A stage that needs a model loads it on first
@@ -34,16 +31,14 @@ class Engine(Protocol):
 
 def cores() -> int:
     """The cores that this process may use."""
-    if hasattr(os, "sched_getaffinity"):
-        return len(os.sched_getaffinity(0))
-    return os.cpu_count() or 1
+    return os.process_cpu_count() or 1
 
 
 @dataclass(frozen=True)
 class LocalEngine:
     workers: int
 
-    def map(self, stage: Callable[[T], R], tasks: Iterable[T], work: Work) -> Iterator[R]:
+    def map[T, R](self, stage: Callable[[T], R], tasks: Iterable[T], work: Work) -> Iterator[R]:
         remaining = iter(tasks)
         first = list(itertools.islice(remaining, 2))
         tasks = itertools.chain(first, remaining)

@@ -8,7 +8,6 @@ facts, and are not near-duplicates.
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
-from typing import TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -31,7 +30,7 @@ _BANDS = [(start + step * np.arange(5)) % _BINS for step in (13, 23) for start i
 _NEIGHBOURS = 6
 _CHARACTERS_A_TASK = 200_000
 
-Fetch: TypeAlias = Callable[[Ints], list[str]]
+type Fetch = Callable[[Ints], list[str]]
 
 
 @dataclass(frozen=True)

@@ -44,7 +44,7 @@ class Runtime:
             return mapped_vectors(rows, width, self.scratch)
         return np.zeros((rows, width), np.float32)
 
-    def database(self) -> "duckdb.DuckDBPyConnection":
+    def database(self) -> duckdb.DuckDBPyConnection:
         """A DuckDB connection for joins and sorts that spill to disk."""
         import duckdb
 
@@ -88,7 +88,7 @@ def _scratch(parent: Path) -> Iterator[Path]:
             try:
                 with FileLock(left / "lock", blocking=False):
                     shutil.rmtree(left, ignore_errors=True)
-            except (Timeout, FileNotFoundError):
+            except Timeout, FileNotFoundError:
                 continue
         folder = Path(tempfile.mkdtemp(prefix="run-", dir=parent))
         held = FileLock(folder / "lock").acquire()

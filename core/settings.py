@@ -4,7 +4,7 @@ import dataclasses
 import os
 from collections.abc import Iterator, Mapping
 from dataclasses import MISSING, dataclass
-from typing import Any, Literal, Protocol, TypeAlias, get_type_hints, runtime_checkable
+from typing import Any, Literal, Protocol, get_type_hints, runtime_checkable
 
 from .errors import PairsmithError
 
@@ -18,10 +18,10 @@ class Rows(Protocol):
     def iter(self, batch_size: int) -> Iterator[Any]: ...
 
 
-Source: TypeAlias = str | os.PathLike[str] | Rows
+type Source = str | os.PathLike[str] | Rows
 """A file, a folder, a glob, a storage URL, a Hub dataset id or a `Dataset`."""
 
-Place: TypeAlias = Literal["source", "model", "endpoint"]
+type Place = Literal["source", "model", "endpoint"]
 
 
 @dataclass(frozen=True)

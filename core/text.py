@@ -101,7 +101,9 @@ def _block_keys(texts: pa.Array) -> Keys:
     extra = few_true(spaces[1:] & spaces[:-1])
     content, bounds = _spliced(memoryview(content), bounds, extra, extra + 1, [b""] * len(extra))
     starts, ends, odd = _trimmed(np.frombuffer(content or b" ", np.uint8), bounds)
-    forms = map(memoryview(content).__getitem__, map(slice, starts.tolist(), ends.tolist()))
+    forms = map(
+        memoryview(content).__getitem__, map(slice, starts.tolist(), ends.tolist(), strict=True)
+    )
     keys = np.fromiter(map(xxh3_64_intdigest, forms), np.uint64, len(texts))
     marked = np.union1d(marked, odd)
     keys[marked] = list(map(text_key, texts.take(marked).to_pylist()))

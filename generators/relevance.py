@@ -168,7 +168,7 @@ class Labeller:
         draws = 2 ** np.ceil(np.log2(1.25 * counts + 1)).astype(np.int64) * (counts > 0)
         with self._runtime.progress.task("Drawing random negatives", len(queries)) as progress:
             while draws.any():
-                size = min(draws[draws > 0].min(), total)
+                size = int(draws[draws > 0].min(initial=total))
                 waiting = np.flatnonzero(draws.clip(max=total) == size)
                 for span in spans(len(waiting), 1 + _CELLS_A_DRAW // size):
                     at = waiting[span]
@@ -182,8 +182,8 @@ class Labeller:
                     progress.advance(int(settled.sum()))
         pairs = np.concatenate(drawn)
         stage = self._runtime.ledger.stage("Draw random negatives", "negatives")
-        stage.see(counts.sum())
-        stage.drop("the corpus has too few other documents", counts.sum() - len(pairs))
+        stage.see(wanted := int(counts.sum()))
+        stage.drop("the corpus has too few other documents", wanted - len(pairs))
         return pairs
 
     def _draw(self, queries: Ints, size: int) -> tuple[Ints, Mask]:

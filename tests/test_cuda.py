@@ -64,7 +64,7 @@ def test_search_equals_brute_force_over_several_shards(tmp_path, kind):
     queries, corpus = vectors(kind, 600, 96, rng), vectors(kind, 30_000, 96, rng)
     with start(Machine(cache=tmp_path, memory="16MB", quiet=True)) as runtime:
         found = top_k(queries, corpus, 10, runtime)
-    assert all(map(np.array_equal, found, brute_force(queries, corpus, 10)))
+    assert all(map(np.array_equal, found, brute_force(queries, corpus, 10), strict=True))
 
 
 def test_vectors_are_the_same_bits_with_one_feeder_or_several(tmp_path):

@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0 if report.clean else 1
 
 
-def _print_config(config: "ConfigAudit") -> None:
+def _print_config(config: ConfigAudit) -> None:
     sizes = ", ".join(f"{split} {rows:,}" for split, rows in config.rows.items())
     title = f"{config.name}: {sizes} rows, read as {config.kind} ({', '.join(config.columns)})"
     if not config.findings:
@@ -53,7 +53,7 @@ def _print_config(config: "ConfigAudit") -> None:
         print_table("Examples", ["check", "row", "first text", "second text", "label"], rows)
 
 
-def _rows(check: str, example: "Example") -> list[tuple[object, ...]]:
+def _rows(check: str, example: Example) -> list[tuple[object, ...]]:
     where = f"{example.split}[{example.row}]"
     row = check, where, clip(example.first, 50), clip(example.second, 50), example.label
     return [row, *(_rows("  and", example.match) if example.match else [])]

@@ -59,7 +59,7 @@ def run(arguments: argparse.Namespace) -> int:
     return 0
 
 
-def report(manifest: "Manifest", out: str) -> None:
+def report(manifest: Manifest, out: str) -> None:
     from ..core.dataset.summary import drop_rows, size_rows
 
     print_table("Written", ["config", "split", "rows", "labels"], size_rows(manifest))

@@ -3,7 +3,7 @@
 import json
 import re
 from dataclasses import asdict, dataclass
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from ..errors import PairsmithError
 from ..ledger import ModelRecord, SourceRecord, Stage
@@ -15,7 +15,7 @@ CONFIG_NAME = re.compile(r"\w[\w-]*", re.ASCII)
 # The only paths that a manifest may list, so that none leads out of its folder.
 _OWN_FILE = re.compile(r"\w[\w-]*/\w[\w.]*-[0-9a-f-]+\.(parquet|png)", re.ASCII)
 
-Cell: TypeAlias = str | int | float | None
+type Cell = str | int | float | None
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,12 @@ import json
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from huggingface_hub.errors import HfHubHTTPError, LocalEntryNotFoundError, OfflineModeIsEnabled
 from huggingface_hub.utils import httpx, parse_ratelimit_headers  # type: ignore[attr-defined]
 
 from ..errors import PairsmithError
 from ..progress import Progress
-
-R = TypeVar("R")
 
 ATTEMPTS = 5
 FIRST_WAIT = 1.0
@@ -40,7 +37,7 @@ def explained(repo: str) -> Iterator[None]:
         raise _explain(error, repo) from None
 
 
-def persist(attempt: Callable[[], R], progress: Progress) -> R:
+def persist[R](attempt: Callable[[], R], progress: Progress) -> R:
     """Call `attempt` again, after ever longer waits, while its failure may be a passing one."""
     for failures in range(ATTEMPTS - 1):
         try:

@@ -55,7 +55,7 @@ class HubRepo:
                 info = self._api.dataset_info(self.name, revision=revision, timeout=60)
             except GatedRepoError:
                 raise
-            except (RepositoryNotFoundError, RevisionNotFoundError):
+            except RepositoryNotFoundError, RevisionNotFoundError:
                 return None
         return Snapshot(info.sha, info.private)
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import torch
 from safetensors.torch import load_file
@@ -12,10 +11,10 @@ from torch import Tensor
 from .checkpoint import Checkpoint
 from .layout import BertLayout, first_position
 
-Dense: TypeAlias = Callable[[Tensor], Tensor]
-MakeDense: TypeAlias = Callable[..., Dense]
+type Dense = Callable[[Tensor], Tensor]
+type MakeDense = Callable[..., Dense]
 """From a weight and a bias."""
-Norm: TypeAlias = tuple[Tensor, Tensor]
+type Norm = tuple[Tensor, Tensor]
 
 
 @dataclass(frozen=True)

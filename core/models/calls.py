@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeAlias
+from typing import Protocol
 
 from ..ledger import ModelRecord
 from .steering import Steering
@@ -42,7 +42,7 @@ class Reply:
     """Why no answer came. A failure is never cached."""
 
 
-Deliver: TypeAlias = Callable[[Call, Reply | BaseException], None]
+type Deliver = Callable[[Call, Reply | BaseException], None]
 
 
 class Backend(Protocol):

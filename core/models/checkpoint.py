@@ -30,7 +30,7 @@ class Checkpoint:
         except ValueError as error:
             raise PairsmithError(f"{path} is not valid JSON: {error}") from None
 
-    def here(self) -> "Checkpoint":
+    def here(self) -> Checkpoint:
         """The same weights on this machine, which may be a worker that has yet to fetch them."""
         if self.folder.is_dir() or not self.on_hub:
             return self

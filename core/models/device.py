@@ -3,15 +3,12 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
 
 import torch
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from ..arrays import Ints
 from ..errors import PairsmithError
-
-R = TypeVar("R")
 
 
 @contextmanager
@@ -40,7 +37,7 @@ class Budget:
 
     size: int
 
-    def run(self, costs: Ints, compute: Callable[[slice], R]) -> Iterator[R]:
+    def run[R](self, costs: Ints, compute: Callable[[slice], R]) -> Iterator[R]:
         """Each batch's result. `costs` come largest first, and a batch is padded to its first."""
         done = 0
         while done < len(costs):

@@ -83,7 +83,7 @@ class Embedded:
 class Writer:
     """The stage. In this process it delivers each reply at once; elsewhere it returns them."""
 
-    def __init__(self, load: "Callable[[], Decoder]") -> None:
+    def __init__(self, load: Callable[[], Decoder]) -> None:
         self.deliver: Deliver | None = None
         self.stopped = threading.Event()
         self._load = load
@@ -110,7 +110,7 @@ class Writer:
         return Writer, (self._load,)
 
 
-def load_decoder(checkpoint: Checkpoint, hardware: Hardware, memory: int) -> "Decoder":
+def load_decoder(checkpoint: Checkpoint, hardware: Hardware, memory: int) -> Decoder:
     from .decoder import Decoder, PackedDecoder
 
     checkpoint = checkpoint.here()

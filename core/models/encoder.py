@@ -1,7 +1,7 @@
 """Texts to unit vectors, with any sentence-transformers model."""
 
 from functools import partial
-from typing import Literal, TypeAlias
+from typing import Literal
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .hardware import Hardware, choose_hardware
 from .layout import encoder_layout, static_folder
 from .runner import LazyNetwork, Network, Runner, load_bert
 
-Role: TypeAlias = Literal["query", "document"]
+type Role = Literal["query", "document"]
 
 _PROMPT_NAMES = {"query": ["query"], "document": ["document", "passage", "corpus"], None: []}
 _LEAST_INT8_WIDTH = 512

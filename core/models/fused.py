@@ -7,7 +7,7 @@ uint16. A token's result depends on its own text alone.
 import math
 from collections.abc import Callable
 from functools import partial
-from typing import Any, TypeAlias, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -19,7 +19,7 @@ from torch import Tensor
 from ..arrays import Floats, Ints
 from .lanes import LANES, larger, load, store, times_two_to
 
-Values: TypeAlias = NDArray[Any]
+type Values = NDArray[Any]
 
 _ROUNDER = 1.5 * 2**23
 """Adding this leaves a float's rounded value in its low bits."""
@@ -27,10 +27,8 @@ _POWER_SERIES = tuple(math.log(2) ** n / math.factorial(n) for n in range(6, -1,
 _BUTTERFLIES = 3
 _MISMATCH = "the model's weights do not have the shapes that its configuration gives"
 
-F = TypeVar("F", bound=Callable[..., Any])
 
-
-def _kernel(function: F, any_order: bool = False) -> F:
+def _kernel[F: Callable[..., Any]](function: F, any_order: bool = False) -> F:
     """Compiled on first use. The stored copy is renewed when this file changes, not `lanes.py`."""
     fastmath = any_order and {"reassoc", "contract"}
     compiled = partial(numba.njit, nogil=True, error_model="numpy", fastmath=fastmath)
@@ -40,7 +38,7 @@ def _kernel(function: F, any_order: bool = False) -> F:
         return cast(F, compiled()(function))
 
 
-def _part(function: F) -> F:
+def _part[F: Callable[..., Any]](function: F) -> F:
     register_jitable(error_model="numpy", forceinline=True, _nrt=False)(function)
     return function
 

@@ -46,7 +46,7 @@ class Hardware:
         return "native" if self.on_cpu else "feeding"
 
     @property
-    def dtype(self) -> "torch.dtype":
+    def dtype(self) -> torch.dtype:
         import torch
 
         return torch.bfloat16 if self.precision == "bf16" else torch.float32

@@ -6,14 +6,13 @@ import threading
 from collections import Counter, deque
 from collections.abc import Generator, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import TypeAlias
 
 from ..errors import PairsmithError
 from ..progress import Task
 from ..runtime import Runtime
 from .calls import Backend, Call, Reply
 
-Dialogue: TypeAlias = Generator[Sequence[Call], list[Reply], None]
+type Dialogue = Generator[Sequence[Call], list[Reply]]
 """One job's logic: it yields calls, is sent their replies, and may then yield more."""
 
 

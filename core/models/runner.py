@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +15,7 @@ from .checkpoint import Checkpoint
 from .hardware import Hardware
 from .layout import BertLayout
 
-Network: TypeAlias = Callable[[Sequence[Any]], Floats]
+type Network = Callable[[Sequence[Any]], Floats]
 
 
 def load_bert(checkpoint: Checkpoint, layout: BertLayout, hardware: Hardware) -> Network:

@@ -65,7 +65,7 @@ class Scorer:
         return shares
 
     def logits(self, firsts: Texts, seconds: Texts) -> Floats:
-        def pairs() -> "zip[tuple[str, str]]":
+        def pairs() -> zip[tuple[str, str]]:
             return zip(strings(firsts), strings(seconds), strict=True)
 
         logits = self._runner.run(

@@ -68,7 +68,7 @@ def names_provider(name: str) -> bool:
     """Whether DSPy routes this name, as it does `openai/gpt-4o-mini`."""
     try:
         return name.startswith(LITELLM) or bool(resolve(dspy.LM(name)))
-    except (lm15.LM15Error, ValueError):
+    except lm15.LM15Error, ValueError:
         return False
 
 
@@ -144,7 +144,7 @@ class Served:
     def _work(
         self,
         client: Any,
-        jobs: "queue.SimpleQueue[tuple[Call, Deliver] | None]",
+        jobs: queue.SimpleQueue[tuple[Call, Deliver] | None],
         stopped: threading.Event,
     ) -> None:
         with dspy.context(disable_history=True):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
@@ -42,7 +42,7 @@ class Hits(NamedTuple):
     lowers: Floats
 
 
-Scan: TypeAlias = Callable[[slice, Floats], Hits]
+type Scan = Callable[[slice, Floats], Hits]
 """From a tile of the corpus and each query's floor, to all pairs that may reach their floor."""
 
 

@@ -127,7 +127,7 @@ def _search(queries: Floats, corpus: Floats, k: int, device: str | None, runtime
 
 def _ever_finer(
     queries: Floats, shard: Floats, k: int, device: str | None
-) -> Iterator["Int8Products | Fp32Products | DeviceProducts"]:
+) -> Iterator[Int8Products | Fp32Products | DeviceProducts]:
     """Each is tried on the queries whose neighbours the one before could not tell apart."""
     if device is None or (device == "cpu" and k > len(shard) // 48):  # too few to rule out
         return
@@ -141,7 +141,7 @@ def _ever_finer(
     yield Fp32Products(shard)
 
 
-def _rescore(queries: Floats, shard: Floats, k: int, shortlist: "Shortlist") -> Ints:
+def _rescore(queries: Floats, shard: Floats, k: int, shortlist: Shortlist) -> Ints:
     """Compute the most promising pairs in full, and then only those that might beat them."""
     rows, columns, uppers = shortlist.rows, shortlist.columns, shortlist.uppers
     shape = len(queries), k

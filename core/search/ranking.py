@@ -32,7 +32,7 @@ def best_by_row(rows: Ints, ranks: Ints, shape: tuple[int, int]) -> Ints:
     """`best` for neighbours listed with their rows. Rows that have too few are padded."""
     order = np.argsort(rows.astype(np.int16), kind="stable")  # a radix sort
     counts = np.bincount(rows, minlength=shape[0])
-    table = np.full((shape[0], max(counts.max(), shape[1])), NOBODY)
+    table = np.full((shape[0], counts.max(initial=shape[1])), NOBODY)
     table[np.arange(table.shape[1]) < counts[:, None]] = ranks[order]
     return best(table, shape[1])
 

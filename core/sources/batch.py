@@ -4,7 +4,7 @@ import re
 import reprlib
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -14,7 +14,7 @@ from ..arrays import Ints
 from ..errors import PairsmithError, unknown_name
 from ..terminal import clip
 
-Values: TypeAlias = Sequence[Any] | pa.Array | pa.ChunkedArray
+type Values = Sequence[Any] | pa.Array | pa.ChunkedArray
 _DECIMAL_COMMA = re.compile(r"[-+]?(\d+,(\d{1,2}|\d{4,})|0,\d+)")
 
 
@@ -114,7 +114,7 @@ class Batch:
         values = self.values(name)
         try:
             return np.array(values, np.float64).reshape(len(self))
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return np.array([self._number(name, row, v) for row, v in enumerate(values)])
 
     def table(self) -> pa.Table:
@@ -123,7 +123,7 @@ class Batch:
         for name, column in self.columns.items():
             try:
                 arrays[name] = pa.array(column) if isinstance(column, Sequence) else column
-            except (pa.ArrowException, OverflowError):
+            except pa.ArrowException, OverflowError:
                 arrays[name] = pa.array(map(as_text, column), pa.string())
         return pa.table(arrays)
 

@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, TypeAlias
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -34,7 +34,7 @@ _PARTS = {
     "queries": (r"queries\.[^/]+", r"queries/[^/]+", r"([^/]*[-_.])?queries[-_.][^/]+"),
     "qrels": (r"qrels/[^/]+", r"[^/]+-qrels/[^/]+", r"([^/]*[-_.])?qrels?([-_.][^/]+)?"),
 }
-Parts: TypeAlias = tuple[Iterable[Batch], Iterable[Batch], dict[str, Iterable[Batch]]]
+type Parts = tuple[Iterable[Batch], Iterable[Batch], dict[str, Iterable[Batch]]]
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ def is_beir(source: Source) -> bool:
     return isinstance(source, str | os.PathLike) and {"corpus", "queries"} <= _files(source).keys()
 
 
-def read_beir(source: Source, runtime: "Runtime", limit: int | None = None) -> Collection:
+def read_beir(source: Source, runtime: Runtime, limit: int | None = None) -> Collection:
     """`limit` keeps the first so many judged queries of each split, and the whole corpus."""
     documents, questions, qrels = (_hub_parts if is_hub_id(source) else _parts)(source, runtime)
     name = source_name(source)
@@ -81,7 +81,7 @@ def _files(source: Source) -> dict[str, list[SourceFile]]:
     return parts
 
 
-def _parts(source: Source, runtime: "Runtime") -> Parts:
+def _parts(source: Source, runtime: Runtime) -> Parts:
     files = _files(source)
     if "qrels" not in files and (twin := Path(f"{Path(str(source)).absolute()}-qrels")).is_dir():
         files["qrels"] = find_files(twin)  # the Hub's two repos, cloned side by side
@@ -110,7 +110,7 @@ def _split(file: SourceFile) -> str:
     return name if SPLIT_NAME.fullmatch(name) else "train"
 
 
-def _hub_parts(source: Source, runtime: "Runtime") -> Parts:
+def _hub_parts(source: Source, runtime: Runtime) -> Parts:
     """BEIR keeps the qrels in a second repo, NAME-qrels; MTEB in the default config."""
     asked = HubDataset.parse(str(source))
     dataset = replace(asked, split=None).pinned(runtime.ledger)

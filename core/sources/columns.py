@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class TextColumn:
     """The result is contiguous, because taking rows from a chunked array first copies it all."""
 
-    def __init__(self, runtime: "Runtime") -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self._content: IO[bytes] = io.BytesIO()
         self._offsets: list[Ints] = [np.zeros(1, np.int64)]

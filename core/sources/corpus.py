@@ -54,7 +54,7 @@ class Corpus:
     def __len__(self) -> int:
         return len(self.texts)
 
-    def joined(self, separator: str, runtime: "Runtime") -> pa.Array:
+    def joined(self, separator: str, runtime: Runtime) -> pa.Array:
         """Each title and text as one text. Where either is blank, the other stands alone."""
         if self.titles is None:
             return self.texts
@@ -68,7 +68,7 @@ class Corpus:
 
 def read_corpus(
     source: Source | SourceFile,
-    runtime: "Runtime",
+    runtime: Runtime,
     column: str | None = None,
     group: str | None = None,
 ) -> Corpus:
@@ -84,7 +84,7 @@ def read_corpus(
 def gather_corpus(
     batches: Iterable[Batch],
     usual: Names,
-    runtime: "Runtime",
+    runtime: Runtime,
     column: str | None = None,
     group: str | None = None,
 ) -> Corpus:

@@ -91,7 +91,7 @@ class SourceFile:
             yield content
 
     @contextmanager
-    def text(self) -> Iterator["io.TextIOWrapper[io.BufferedReader]"]:
+    def text(self) -> Iterator[io.TextIOWrapper[io.BufferedReader]]:
         """The decoded text, with each kind of line end as a line feed."""
         with self.open() as stream:
             try:
@@ -117,7 +117,7 @@ class SourceFile:
         check_whole(self.name, len(content))
         return content
 
-    def record(self, runtime: "Runtime") -> None:
+    def record(self, runtime: Runtime) -> None:
         """Note the checksum in the ledger. Files past the first hundred share one entry."""
         sources, checksum = runtime.ledger.sources, self._checksum()
         if len(sources) < _LISTED_FILES:
@@ -178,7 +178,7 @@ def find_files(source: Source, suffixes: Collection[str] | None = None) -> list[
 
 
 def read_files(
-    source: Source | SourceFile, runtime: "Runtime", suffixes: Collection[str] | None = None
+    source: Source | SourceFile, runtime: Runtime, suffixes: Collection[str] | None = None
 ) -> Iterator[SourceFile]:
     """`find_files`, recording each file in the ledger as it is taken."""
     for file in [source] if isinstance(source, SourceFile) else find_files(source, suffixes):

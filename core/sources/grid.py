@@ -4,14 +4,13 @@ import itertools
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from typing import TypeAlias
 
 from ..errors import PairsmithError
 from ..terminal import clip
 from .batch import Batch, name_key
 from .limits import BATCH_BYTES, BATCH_ROWS, COLUMNS
 
-Row: TypeAlias = tuple[int, list[str]]
+type Row = tuple[int, list[str]]
 """A line or row number, and its cells."""
 
 _TOP_ROWS = 50

@@ -23,12 +23,12 @@ class HubDataset:
     revision: str | None = None
 
     @classmethod
-    def parse(cls, name: str) -> "HubDataset":
+    def parse(cls, name: str) -> HubDataset:
         parts = HUB_ID.fullmatch(name)
         assert parts, "callers ask is_hub_id first"
         return cls(parts["repo"], parts["config"] or None, parts["split"], parts["revision"])
 
-    def pinned(self, ledger: Ledger) -> "HubDataset":
+    def pinned(self, ledger: Ledger) -> HubDataset:
         """The dataset at its present commit, which is recorded with the licence it states."""
         from huggingface_hub import HfApi
 

@@ -54,7 +54,7 @@ def _regular_lines(file: SourceFile, known: dict[str, None]) -> Generator[Batch,
                     arrow.ParseOptions(pa.schema(types), unexpected_field_behavior="error"),
                 )
                 table.validate(full=True)
-            except (ValueError, KeyError, pa.ArrowException):
+            except ValueError, KeyError, pa.ArrowException:
                 return done
             if len(table) != len(starts) or len(types) > COLUMNS:
                 return done
@@ -118,7 +118,7 @@ def _parse(text: str, name: str, line: int) -> Any:
         # Python writes a missing number as NaN, which JSON itself lacks.
         value = json.loads(text.lstrip("\ufeff"), parse_constant=lambda _: None)
         orjson.dumps(value)
-    except (ValueError, RecursionError, TypeError):
+    except ValueError, RecursionError, TypeError:
         raise PairsmithError(f"{fault} Mend or remove it.") from None
     return value
 

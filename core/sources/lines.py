@@ -27,7 +27,7 @@ class Lines:
 
 
 def read_lines(
-    source: Source | SourceFile, runtime: "Runtime", limit: int | None = None
+    source: Source | SourceFile, runtime: Runtime, limit: int | None = None
 ) -> Iterator[Lines]:
     """The first `limit` lines of a source. A table gives its `text` or `sentence` column."""
     count = 0
@@ -46,14 +46,14 @@ def read_text(path: str | os.PathLike[str]) -> str:
     return find_files(path)[0].read_text()
 
 
-def _lines(source: Source | SourceFile, runtime: "Runtime") -> Iterator[Lines]:
+def _lines(source: Source | SourceFile, runtime: Runtime) -> Iterator[Lines]:
     for batch in text_batches(source, runtime, LINE_COLUMNS):
         name = batch.names[0] if len(batch.names) == 1 else batch.pick(None, LINE_COLUMNS)
         yield Lines(batch.strings(name), batch.origin, int(batch.positions[0]))
 
 
 def text_batches(
-    source: Source | SourceFile, runtime: "Runtime", expected: Collection[str]
+    source: Source | SourceFile, runtime: Runtime, expected: Collection[str]
 ) -> Iterator[Batch]:
     """The rows of a source's tables, and the lines of its other files as a column `text`."""
     if not isinstance(source, str | os.PathLike | SourceFile) or is_hub_id(source):

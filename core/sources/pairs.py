@@ -56,7 +56,7 @@ class Pairs:
 
 def read_pairs(
     source: Source,
-    runtime: "Runtime",
+    runtime: Runtime,
     anchor: str | None = None,
     positive: str | None = None,
     label: str | None = None,

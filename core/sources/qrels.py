@@ -38,7 +38,7 @@ class Judgements:
     scores: NDArray[np.float64]
 
 
-def qrels_batches(file: SourceFile, runtime: "Runtime") -> Iterator[Batch]:
+def qrels_batches(file: SourceFile, runtime: Runtime) -> Iterator[Batch]:
     if file.suffix in (".csv", ".tsv") or file.suffix not in TABLE_SUFFIXES:
         with file.text() as stream:
             head = [line.strip() for line in stream.read(4096).splitlines() if line.strip()]
@@ -47,7 +47,7 @@ def qrels_batches(file: SourceFile, runtime: "Runtime") -> Iterator[Batch]:
     return read_table(file, runtime, EXPECTED)
 
 
-def _spaced(file: SourceFile, runtime: "Runtime") -> Iterator[Batch]:
+def _spaced(file: SourceFile, runtime: Runtime) -> Iterator[Batch]:
     """TREC separates columns by any white space."""
     file.record(runtime)
     with file.text() as stream:

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
 from ..errors import PairsmithError
 from ..ledger import Ledger
@@ -20,7 +20,7 @@ from .tables import TABLE_SUFFIXES, read_table, source_name
 if TYPE_CHECKING:
     from ..runtime import Runtime
 
-Layout: TypeAlias = Literal["sentences", "bucc", "paragraphs", "documents"]
+type Layout = Literal["sentences", "bucc", "paragraphs", "documents"]
 
 _MARKED_UP = (".md", ".markdown", ".html", ".htm", ".xml")
 _BUCC_LINE = re.compile(r" *([^\s\d]*\d\S*) *\t(.*)", re.DOTALL)
@@ -43,7 +43,7 @@ class Sentences:
 @dataclass(frozen=True)
 class SentenceReader:
     language: str
-    runtime: "Runtime"
+    runtime: Runtime
     layout: Layout | None = None
     """Detected for each file if it is not given."""
     column: str | None = None
@@ -150,7 +150,7 @@ class SentenceReader:
         from .documents.reader import read_documents
 
         documents = read_documents(source, self.runtime, Reading(text_column=self.column), limit)
-        while some := list(itertools.islice(documents, 64)):
+        for some in itertools.batched(documents, 64, strict=False):
             found = [
                 (sentence, document.id)
                 for document in some

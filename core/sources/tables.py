@@ -39,7 +39,7 @@ def is_table(source: Source | SourceFile) -> bool:
 
 def read_table(
     source: Source | SourceFile | HubDataset,
-    runtime: "Runtime",
+    runtime: Runtime,
     expected: Collection[str] = (),
     limit: int | None = None,
 ) -> Iterator[Batch]:
@@ -77,7 +77,7 @@ def split_in(name: str) -> str | None:
 
 
 def _batches(
-    source: Source | SourceFile | HubDataset, runtime: "Runtime", expected: Collection[str]
+    source: Source | SourceFile | HubDataset, runtime: Runtime, expected: Collection[str]
 ) -> Iterator[Batch]:
     if is_hub_id(source):
         source = HubDataset.parse(str(source))

@@ -8,7 +8,7 @@ import zipfile
 import zlib
 from collections.abc import Collection, Iterator
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 from ..errors import PairsmithError
 from .batch import Batch, as_text
@@ -16,7 +16,7 @@ from .files import SourceFile
 from .grid import Row, grid_batches, known_names
 from .limits import SHEET_CELLS, check_expansion, check_whole
 
-Formulas: TypeAlias = dict[int, dict[int, str]]
+type Formulas = dict[int, dict[int, str]]
 """By row number and column position."""
 
 _SHEET = re.compile(r"xl/worksheets/sheet(\d+)\.xml")

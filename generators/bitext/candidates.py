@@ -29,10 +29,10 @@ class Links(NamedTuple):
     targets: Ints
     cosines: Floats
 
-    def pick(self, which: Ints | Mask | slice) -> "Links":
+    def pick(self, which: Ints | Mask | slice) -> Links:
         return Links(self.sources[which], self.targets[which], self.cosines[which])
 
-    def batches(self) -> Iterator["Links"]:
+    def batches(self) -> Iterator[Links]:
         return map(self.pick, spans(len(self.sources), _ROWS))
 
 

@@ -22,7 +22,7 @@ class Confidence:
     """For each source, the target that is its best and whose best it is, or -1."""
     other_share: float = 0.5
 
-    def among(self, proposed: Links) -> "Confidence":
+    def among(self, proposed: Links) -> Confidence:
         """The same, with the share of translations among the rest of these pairs."""
         support = [np.empty(0)]
         for links in proposed.pick(self.partners[proposed.sources] != proposed.targets).batches():

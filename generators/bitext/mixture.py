@@ -11,14 +11,14 @@ no translation, and they foretell how far the nearest of a crowd leads by chance
 
 import math
 from dataclasses import astuple, dataclass, replace
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from ...core.arrays import Mask
 
-Doubles: TypeAlias = NDArray[np.float64]
+type Doubles = NDArray[np.float64]
 
 # Chance leads are close to normal after this Box-Cox power. At 1/3 they would be gamma, whose
 # tail has no room for sentences that retell a story; at 0 log-normal, which hides translations.
@@ -81,7 +81,7 @@ class Mixture:
         """Which pairs lead by more than the usual chance match."""
         return seen.lead > self._usual(seen)
 
-    def refit(self, seen: Evidence, true: Doubles) -> "Mixture":
+    def refit(self, seen: Evidence, true: Doubles) -> Mixture:
         """The most probable parameters, given each pair's probability of being a translation."""
         prior, false = Mixture(self.unit, self.usual_crowd), 1 - true
         lead = _mean(seen.lead, true, prior.lead)

@@ -1,13 +1,13 @@
 """How pairs are searched for and selected."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ...core.errors import PairsmithError
 from ...core.settings import Settings, setting
 
-Margin: TypeAlias = Literal["ratio", "distance", "absolute"]
-Retrieval: TypeAlias = Literal["forward", "backward", "intersection", "greedy"]
+type Margin = Literal["ratio", "distance", "absolute"]
+type Retrieval = Literal["forward", "backward", "intersection", "greedy"]
 
 SAMANANTAR_COSINE = 0.8
 

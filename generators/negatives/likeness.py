@@ -80,4 +80,4 @@ def _rounds(loads: NDArray[np.float64]) -> list[slice]:
     fewest, most = _POSITIVES_AT_ONCE
     filled = np.cumsum((loads / _CANDIDATES_AT_ONCE).clip(1 / most, 1 / fewest))
     starts = np.flatnonzero(np.diff(filled.astype(np.int64), prepend=-1)).tolist()
-    return list(map(slice, starts, [*starts[1:], len(loads)]))
+    return list(map(slice, starts, [*starts[1:], len(loads)], strict=False))

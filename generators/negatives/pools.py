@@ -88,7 +88,7 @@ class Sieve:
             waiting, reach, depth = np.concatenate(starved), reach * growth, depth * growth
         return pools
 
-    def _sift(self, step: "_Step", needs: Needs, available: Mask, pools: Pools) -> Ints:
+    def _sift(self, step: _Step, needs: Needs, available: Mask, pools: Pools) -> Ints:
         """Fill the pools of the rows that are settled. Returns those to search deeper."""
         anchors, first, owner = np.unique(needs.anchors[step.rows], True, True)
         documents, scores = step.documents[first], step.scores[first]

@@ -73,7 +73,7 @@ def result_tables(
 def _batches(sizes: Ints, groups: Ints) -> Iterator[slice]:
     marks = np.flatnonzero(np.diff(np.cumsum(sizes) // _BATCH_BYTES, prepend=-1))
     starts = np.unique(np.searchsorted(groups, groups[marks])).tolist()
-    yield from map(slice, starts, [*starts[1:], len(sizes)])
+    yield from map(slice, starts, [*starts[1:], len(sizes)], strict=False)
 
 
 def _coded(texts: pa.Array, positions: Ints) -> pa.DictionaryArray:

@@ -1,12 +1,12 @@
 """How negatives are found and chosen. A builder that mines inherits these settings."""
 
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from ...core.errors import PairsmithError
 from ...core.settings import Settings, flag, setting
 
-RetrieverName: TypeAlias = Literal["dense", "bm25", "tfidf"]
+type RetrieverName = Literal["dense", "bm25", "tfidf"]
 
 _RANKINGS = {"dense": "the encoder's cosine", "bm25": "BM25", "tfidf": "TF-IDF cosine"}
 _LIMITS = "range_min", "range_max", "min_score", "max_score", "absolute_margin", "relative_margin"

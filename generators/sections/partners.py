@@ -1,7 +1,7 @@
 """Giving each anchor a partner from a pool, so that no pair comes up twice in either order."""
 
 from collections.abc import Callable
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,7 +11,7 @@ from ...core.randomness import mix
 from .units import Runs
 
 CANDIDATES = 32
-Cost: TypeAlias = Callable[[Ints, int, Ints], NDArray[np.floating]]
+type Cost = Callable[[Ints, int, Ints], NDArray[np.floating]]
 """From rows, which of their two anchors is being tried, and candidates [rows, CANDIDATES], to how
 poor each candidate is. Infinity rules one out."""
 

@@ -91,7 +91,7 @@ def load_program(
             demos = [
                 {key: demo[key].strip() for key in [*names, "output"]} for demo in state["demos"]
             ]
-        except (AttributeError, KeyError, TypeError):
+        except AttributeError, KeyError, TypeError:
             raise PairsmithError(
                 f"{file}: {kind.name} needs signature.instructions, and demos that each have "
                 f"{', '.join(names)} and output as text. Make the file with pairsmith optimize."
@@ -112,7 +112,7 @@ def is_program(path: Path) -> bool:
     """Whether the file may be replaced by a new program without losing anything else."""
     try:
         states = json.loads(path.read_bytes()) if path.stat().st_size <= _PROGRAM_BYTES else None
-    except (OSError, ValueError, RecursionError):
+    except OSError, ValueError, RecursionError:
         return False
     if not isinstance(states, dict):
         return False

@@ -37,7 +37,7 @@ class Run(NamedTuple):
     start: int
     end: int
 
-    def meets(self, other: "Run") -> bool:
+    def meets(self, other: Run) -> bool:
         return self.first <= other.last and other.first <= self.last
 
 
@@ -74,9 +74,7 @@ class ChooseReferences:
     most_words: int
     seed: int
 
-    def __call__(
-        self, documents: "Documents", ledger: Ledger
-    ) -> tuple[list[Reference], set[Origin]]:
+    def __call__(self, documents: Documents, ledger: Ledger) -> tuple[list[Reference], set[Origin]]:
         stage, references, origins = ledger.stage("Find references", "articles"), [], set()
         for document in documents.each():
             origins.add(document.origin)

@@ -66,7 +66,7 @@ class Rewriting(Generation):
         chosen = tuple(known[name] for name in dict.fromkeys(self.variants or known))
         return (*chosen, GENERATED_NEGATIVE) if self.generate_negatives else chosen
 
-    def judge(self, runtime: "Runtime") -> "Judge":
+    def judge(self, runtime: Runtime) -> Judge:
         from .judge import Judge
 
         nli = self.nli if self.entailment or self.generate_negatives else None
@@ -76,8 +76,8 @@ class Rewriting(Generation):
         return judge
 
     def rewriter(
-        self, program: Mapping[str, Any], model: "LanguageModel", judge: "Judge", seed: int
-    ) -> "Rewriter":
+        self, program: Mapping[str, Any], model: LanguageModel, judge: Judge, seed: int
+    ) -> Rewriter:
         """One that writes those of the kinds that `program` has."""
         from .variants import Rewriter
 

@@ -65,7 +65,7 @@ class Generation(Settings):
             raise PairsmithError(f"--program: {self.program} is not a file.")
 
     @contextmanager
-    def language_model(self, runtime: "Runtime") -> "Iterator[LanguageModel]":
+    def language_model(self, runtime: Runtime) -> Iterator[LanguageModel]:
         """The model, whose usage is reported when the work is done."""
         from ...core.models.calls import Backend
         from ...core.models.embedded import Embedded

@@ -129,7 +129,7 @@ class Tuner:
         return dspy.Example(reference=reference, **inputs).with_inputs(*inputs)
 
     @contextlib.contextmanager
-    def _running(self, references: Sequence[Reference]) -> Iterator["_Engine"]:
+    def _running(self, references: Sequence[Reference]) -> Iterator[_Engine]:
         engine = _Engine(
             self._current, [self._current.call(self._kind, each) for each in references]
         )

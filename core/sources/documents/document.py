@@ -2,11 +2,11 @@
 
 import re
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple
 
 from ...settings import Settings, Source, setting
 
-Markup: TypeAlias = Literal["wikitext", "markdown", "html", "equals", "wiki727k", "bare"]
+type Markup = Literal["wikitext", "markdown", "html", "equals", "wiki727k", "bare"]
 MAX_BYTES = 16 << 20
 MAX_LINES = 250_000
 """A document past either limit is skipped and counted."""

@@ -4,14 +4,14 @@ A batch of documents is one table of lines, so that what follows parsing runs in
 """
 
 from collections.abc import Mapping
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from ...arrays import Ints
 
-Line: TypeAlias = tuple[int, str]
+type Line = tuple[int, str]
 """A kind and a stripped text. A heading's kind is its level, from 1 to `DEEPEST`."""
 DEEPEST = 6
 START = 0

@@ -4,7 +4,7 @@ import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from ...ledger import Ledger, Stage
 from ...settings import Source
@@ -15,7 +15,6 @@ from .records import read_records
 if TYPE_CHECKING:
     from ...runtime import Runtime
 
-R = TypeVar("R")
 _Task = tuple[list[Record], Ledger]
 _TASK_BYTES = 2_000_000, 6_000_000
 """The first few tasks are small, so that a small input too is shared out."""
@@ -23,17 +22,17 @@ _TASK_RECORDS = 2000
 
 
 def read_documents(
-    source: Source, runtime: "Runtime", reading: Reading | None = None, limit: int | None = None
+    source: Source, runtime: Runtime, reading: Reading | None = None, limit: int | None = None
 ) -> Iterator[Document]:
     """Those of the source's first `limit` documents that hold prose, in order."""
     for documents in map_documents(_as_they_are, source, runtime, reading, limit):
         yield from documents.each()
 
 
-def map_documents(
+def map_documents[R](
     stage: Callable[[Documents, Ledger], R],
     source: Source,
-    runtime: "Runtime",
+    runtime: Runtime,
     reading: Reading | None = None,
     limit: int | None = None,
 ) -> Iterator[R]:
@@ -78,7 +77,7 @@ def _tasks(records: Iterable[Record], read: Stage) -> Iterator[_Task]:
             made += 1
 
 
-def _work(
+def _work[R](
     stage: Callable[[Documents, Ledger], R], reading: Reading, task: _Task
 ) -> tuple[R, list[Stage]]:
     records, ledger = task

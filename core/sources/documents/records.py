@@ -36,8 +36,8 @@ _BINARY = re.compile(rb"%PDF-|PK\x03\x04|\x89PNG|\xff\xd8\xff|\xd0\xcf\x11\xe0")
 
 
 def read_records(
-    source: Source, runtime: "Runtime", reading: Reading, read: Stage
-) -> Generator[Record, None, None]:
+    source: Source, runtime: Runtime, reading: Reading, read: Stage
+) -> Generator[Record]:
     """Each document that `reading` asks for. `read` counts them, and those passed over."""
     records = _records(source, runtime, reading, read)
     if reading.titles is not None:
@@ -51,7 +51,7 @@ def read_records(
 
 
 def _listed(
-    records: Iterator[Record], titles: Source, runtime: "Runtime", read: Stage
+    records: Iterator[Record], titles: Source, runtime: Runtime, read: Stage
 ) -> Iterator[Record]:
     lines = itertools.chain.from_iterable(part.texts for part in read_lines(titles, runtime))
     wanted = set(map(_title_form, lines)) - {""}
@@ -79,7 +79,7 @@ def _title_form(title: str) -> str:
     return form[:1].upper() + form[1:]
 
 
-def _records(source: Source, runtime: "Runtime", reading: Reading, read: Stage) -> Iterator[Record]:
+def _records(source: Source, runtime: Runtime, reading: Reading, read: Stage) -> Iterator[Record]:
     expected = [*filter(None, [reading.text_column]), *_TEXT_COLUMNS, "title"]
     if is_hub_id(source) or not isinstance(source, str | os.PathLike):
         yield from _rows(read_table(source, runtime, expected), reading, _hub_origin(source), False)
