@@ -11,10 +11,16 @@ class _WithoutPandas:
             raise ModuleNotFoundError(name)
 
 
+def _skip_last_collection() -> None:
+    # Triton, which transformers loads, prints a report of leaks if its objects are not collected.
+    if "triton" not in sys.modules:
+        gc.freeze()
+
+
 def start_lean() -> None:
     # Importing large libraries, and leaving, set off many collections that free nothing.
     gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_last_collection)
     # Once it has freed a block this large, glibc reuses smaller ones instead of mapping each anew.
     bytes(30 << 20)
     import pyarrow as pa
