@@ -1,6 +1,7 @@
 """What a run read, which models it used, and what each stage dropped and why."""
 
 from dataclasses import dataclass, field
+from typing import SupportsInt
 
 import numpy as np
 
@@ -20,10 +21,10 @@ class Stage:
     def kept(self) -> int:
         return self.seen - sum(self.dropped.values())
 
-    def see(self, count: int = 1) -> None:
+    def see(self, count: SupportsInt = 1) -> None:
         self.seen += int(count)
 
-    def drop(self, reason: str, count: int = 1) -> None:
+    def drop(self, reason: str, count: SupportsInt = 1) -> None:
         if count:
             self.dropped[reason] = self.dropped.get(reason, 0) + int(count)
 

@@ -182,8 +182,8 @@ class Labeller:
                     progress.advance(int(settled.sum()))
         pairs = np.concatenate(drawn)
         stage = self._runtime.ledger.stage("Draw random negatives", "negatives")
-        stage.see(wanted := int(counts.sum()))
-        stage.drop("the corpus has too few other documents", wanted - len(pairs))
+        stage.see(counts.sum())
+        stage.drop("the corpus has too few other documents", counts.sum() - len(pairs))
         return pairs
 
     def _draw(self, queries: Ints, size: int) -> tuple[Ints, Mask]:

@@ -145,8 +145,8 @@ class Miner:
         at, filled = (row_of[:, None], places), places >= 0
 
         slots = self._runtime.ledger.stage("Choose negatives", "negatives")
-        slots.see(wanted := int(counts.sum()))
-        slots.drop("too few candidates pass the filters", wanted - int(filled.sum()))
+        slots.see(counts.sum())
+        slots.drop("too few candidates pass the filters", counts.sum() - filled.sum())
         documents = np.where(filled, self.sides.documents.firsts[pools.documents[at]], -1)
         ranks = pools.ranks[at] * filled
         return Negatives(pairs, positive_scores, documents, ranks, pools.scores[at], doubts[at])
