@@ -76,12 +76,12 @@ class Relevance(Mining, Builder):
         runtime, name = build.runtime, source_name(self.source)
         open_models(self, runtime)
         source = read_beir(self.source, runtime, self.limit)
-        configs = self._configs_for(source, name)
+        configs = list(filter(build.wants, self._configs_for(source, name)))
         build.explain(
             f"Read {len(source.corpus):,} documents and {len(source.queries):,} queries from "
             f"{name}. Every judgement above 0 is a positive."
         )
-        positives = relevance.find_positives(source, runtime)
+        positives = relevance.find_positives(source, configs, runtime)
         if self.splits:
             positives = relevance.split_again(positives, self.splits, self.seed, runtime)
         build.explain(_SPLITTING[positives.apart] if self.splits else "Kept the source's splits.")

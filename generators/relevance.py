@@ -1,6 +1,6 @@
 """Labelled (query, document) pairs from judgements: the positives, hard and random negatives."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -28,7 +28,7 @@ class Positives:
     splits: dict[str, Ints]
     """Each split's rows of the collection's pairs."""
     shown: dict[str, Keys]
-    """The text key of each document's `title` and `abstract`, or of its whole for a blank one."""
+    """For each field that a config shows alone, its text keys; the whole's where it is blank."""
     seeds: Keys
     """A key for each query, from its text and id, so that twins get different random negatives."""
     pooled: bool = False
@@ -42,7 +42,7 @@ class Positives:
         return self.collection.anchor_keys[queries], self.collection.document_keys[documents]
 
 
-def find_positives(source: beir.Collection, runtime: Runtime) -> Positives:
+def find_positives(source: beir.Collection, configs: Sequence[str], runtime: Runtime) -> Positives:
     """The judgements above 0, each once, whose query and document have a text."""
     corpus, judged = source.corpus, source.judgements.values()
     queries = np.concatenate([each.queries for each in judged])
@@ -68,7 +68,7 @@ def find_positives(source: beir.Collection, runtime: Runtime) -> Positives:
     collection = Collection(texts.anchors, texts.documents, texts.pairs[kept], groups)
     rows = {name: np.flatnonzero(splits[kept] == at) for at, name in enumerate(source.judgements)}
     seeds = mix(texts.anchor_keys, text_keys(source.query_ids))
-    return Positives(collection, rows, shown, seeds)
+    return Positives(collection, rows, {n: shown[n] for n in shown if n in configs}, seeds)
 
 
 def split_again(
@@ -76,7 +76,7 @@ def split_again(
 ) -> Positives:
     """New splits that share no query, nor a positive unless those connect nearly all queries."""
     collection = positives.collection
-    rows = distinct_pairs(collection, collection.pairs, "Pool the splits", runtime)
+    rows = distinct_pairs(positives, collection.pairs, "Pool the splits", runtime)
     groups = None if collection.groups is None else collection.groups[collection.pairs[:, 1]]
     if not (made := make_splits(collection, rows, shares, seed, runtime, groups)).warnings:
         return replace(positives, splits=made.pairs, pooled=True, apart=True)
@@ -86,11 +86,15 @@ def split_again(
     return replace(positives, splits=by_query, pooled=True)
 
 
-def distinct_pairs(collection: Collection, pairs: Ints, stage: str, runtime: Runtime) -> Ints:
-    """The first row for each pair of texts, since a text may go by several ids."""
-    keys = mix(collection.anchor_keys[pairs[:, 0]], collection.document_keys[pairs[:, 1]])
-    kept = runtime.ledger.stage(stage, "pairs").sift(len(pairs), {"repeated": repeats(keys)})
-    return np.flatnonzero(kept)
+def distinct_pairs(positives: Positives, pairs: Ints, stage: str, runtime: Runtime) -> Ints:
+    """The first row for each pair of texts in any config, since a text may go by several ids."""
+    collection = positives.collection
+    shown = {"repeated": collection.document_keys} | {
+        f"repeated in the {name} config": keys for name, keys in positives.shown.items()
+    }
+    queries = collection.anchor_keys[pairs[:, 0]]
+    faults = {reason: repeats(mix(queries, keys[pairs[:, 1]])) for reason, keys in shown.items()}
+    return np.flatnonzero(runtime.ledger.stage(stage, "pairs").sift(len(pairs), faults))
 
 
 def unseen_queries(positives: Positives, split: str, train: str) -> Ints:
@@ -133,7 +137,7 @@ class Labeller:
         labelled = np.concatenate([np.c_[part, np.full(len(part), kind)] for part, kind in parts])
         if self._positives.pooled:
             stage = "Compare the pairs"
-            labelled = labelled[distinct_pairs(self._collection, labelled, stage, self._runtime)]
+            labelled = labelled[distinct_pairs(self._positives, labelled, stage, self._runtime)]
         return labelled[np.argsort(labelled[:, 0], kind="stable")]
 
     def _available(self, split: str) -> Mask:

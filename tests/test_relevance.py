@@ -14,7 +14,7 @@ from datasets import load_dataset
 from sklearn.feature_extraction.text import TfidfVectorizer
 from toy import contents
 
-from pairsmith import PairsmithError, Relevance, build
+from pairsmith import PairsmithError, Relevance, audit, build
 
 SAMPLE = Path(str(files("pairsmith"))) / "sample/relevance"
 COLUMNS = "split field_variant query_id doc_id claim title abstract document_text label label_id"
@@ -180,6 +180,19 @@ def test_new_splits_share_no_query_or_positive_and_repeat_no_pair(source, out):
     assert len(pairs(train + test, "none")) == 16
     assert not {row["claim"] for row in train} & {row["claim"] for row in test}
     assert not {row["doc_id"] for row in train} & {d for _, d in pairs(test, "none")}
+
+
+def test_new_splits_repeat_no_row_in_a_config_that_shows_one_field(source, out):
+    corpus = records(SAMPLE / "corpus.jsonl")
+    save(source / "corpus.jsonl", [*corpus, {**corpus[0], "_id": "sequel", "text": "More of it."}])
+    judge(source, "train", "q1 sequel 1")
+    splits = {"train": 0.6, "test": 0.4}
+    manifest = build(Relevance(source, splits=splits), out, quiet=True)
+    assert audit(out, quiet=True).clean
+    assert dropped(manifest)["repeated in the title config"] == 1
+    assert pairs(rows(out), "none") == pairs(rows(out, config="title"), "none")
+    build(Relevance(source, splits=splits, configs=("title_abstract",)), out, quiet=True)
+    assert {("q1", "d1"), ("q1", "sequel")} <= set(pairs(rows(out), "none"))
 
 
 def test_the_seed_alone_decides_the_bytes(built, out):
