@@ -88,8 +88,7 @@ def _audit_config(
             *false_claims(dataset, name, own),
         ]
     if judge:
-        for pairs in splits:
-            findings += false_negatives(pairs, judge, settings.examples)
+        findings += false_negatives(splits, judge, settings.examples)
     findings.sort(key=lambda finding: finding.severity)
     rows = {pairs.name: pairs.size for pairs in splits}
     return ConfigAudit(name, splits[0].kind, layout.roles, rows, tuple(findings))

@@ -348,6 +348,19 @@ def test_a_model_finds_a_negative_that_answers_its_query(model):
     assert (fault.check, fault.count, fault.examples[0].row) == ("false-negatives", 1, 1)
 
 
+def test_a_model_passes_clean_hard_negatives_and_fails_the_top_of_the_ranking(data, tmp_path):
+    def check(**settings):
+        splits, source = {"train": 1}, data / "cranfield"
+        recipe = pairsmith.Triplets(source, splits=splits, max_length=64, **settings)
+        pairsmith.build(recipe, tmp_path / "built", quiet=True)
+        return audit(tmp_path / "built", config="triplet", model=MINILM, max_length=64)
+
+    report = check()
+    assert report.clean
+    assert any("as well as a typical" in finding.message for finding in report.findings)
+    assert {fault.check for fault in check(sampling="top").faults} == {"false-negatives"}
+
+
 def test_scifact_shares_181_positive_documents_between_its_splits(data, tmp_path):
     pairsmith.build(pairsmith.Relevance(data / "scifact"), tmp_path / "built")
     for report in (audit(data / "scifact"), audit(tmp_path / "built", config="abstract")):
