@@ -9,10 +9,9 @@ from datasets import Dataset
 
 import pairsmith
 
+from .false_negatives import MINERS
 from .judged import ENCODER, ours, read_judged
 from .timing import data_folder
-
-MINERS = {"default": {}, "top 5": {"sampling": "top"}}
 
 
 def main():
@@ -24,8 +23,8 @@ def main():
     for name in given.collections:
         judged = read_judged(data_folder() / name)
         relevant = judged.grades["test"]
-        for miner, settings in MINERS.items():
-            rows = ours(judged.pairs("test", 1, seed=0), judged.documents, **settings)
+        for miner in ("default", "top 5"):
+            rows = ours(judged.pairs("test", 1, seed=0), judged.documents, **MINERS[miner])
             names = ("anchor", "positive", "negative")
             dataset = Dataset.from_list([dict(zip(names, row, strict=True)) for row in rows])
             report = pairsmith.audit(dataset, model=given.model, examples=len(rows), quiet=True)

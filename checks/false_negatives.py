@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
@@ -17,6 +18,7 @@ EASY, FAR_OUT = 3.5, 6
 """Standard deviations above the median negative: of a typical positive where the negatives are
 easy, and of a negative that belongs with no others, easy or hard."""
 _QUARTILE = 0.6745
+"""Standard deviations from a normal distribution's median to its quartile."""
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,10 @@ class Scored:
         best[anchor[rising]] = rising
         return best[anchor]
 
+    @cached_property
+    def best_positive(self) -> Ints:
+        return self.best(self.pairs.positive)
+
     def recognised(self) -> Floats:
         """The scores of the positives that beat every negative of their anchor."""
         rival = self.best(self.pairs.negative)
@@ -39,7 +45,7 @@ class Scored:
 
     def close(self, typical: float) -> Mask:
         """Negatives that score about as well as their anchor's best positive, or else `typical`."""
-        rival = self.best(self.pairs.positive)
+        rival = self.best_positive
         bar = np.where(rival >= 0, self.scores[rival], typical)
         close: Mask = self.pairs.negative & (self.scores >= bar - MARGIN * np.abs(bar))
         return close
@@ -82,7 +88,7 @@ def false_negatives(splits: Sequence[Pairs], judge: Judge, shown: int) -> Iterat
 
 def _finding(split: Scored, found: Mask, severity: Severity, detail: str, shown: int) -> Finding:
     pairs, positions = split.pairs, np.flatnonzero(found)
-    rival = split.best(pairs.positive)
+    rival = split.best_positive
     scored = replace(pairs, labels=split.scores.astype(np.float64).round(4), kind="scores")
     examples = tuple(
         example(scored, at, example(scored, rival[at]) if rival[at] >= 0 else None)
